@@ -1,0 +1,71 @@
+"""The failures that a user can read and act on. Each message gives the cause and the remedy."""
+
+
+class AdapterError(Exception):
+    """A failure with an HTTP status and an OpenAI error code."""
+
+    status = 500
+    code = "internal_error"
+
+    def __init__(
+        self, message: str, *, code: str | None = None, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+        self.retry_after = retry_after
+
+
+class BadRequest(AdapterError):
+    status = 400
+    code = "invalid_request"
+
+
+class Unauthorized(AdapterError):
+    status = 401
+    code = "invalid_api_key"
+
+
+class Forbidden(AdapterError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFound(AdapterError):
+    status = 404
+    code = "not_found"
+
+
+class TooLarge(AdapterError):
+    status = 413
+    code = "request_too_large"
+
+
+class UnsupportedMediaType(AdapterError):
+    status = 415
+    code = "unsupported_media_type"
+
+
+class RateLimited(AdapterError):
+    status = 429
+    code = "rate_limit_exceeded"
+
+
+class UpstreamFailed(AdapterError):
+    status = 502
+    code = "upstream_error"
+
+
+class Unavailable(AdapterError):
+    status = 503
+    code = "service_unavailable"
+
+
+class TimedOut(AdapterError):
+    status = 504
+    code = "timeout"
+
+
+class SetupError(AdapterError):
+    """The settings or the stored data do not let the program start."""
+
+    code = "setup_error"

@@ -1,0 +1,180 @@
+"""Settings: from the environment, then from one env file in the user's config folder."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import platformdirs
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
+
+from adapter import NAME
+from adapter.errors import SetupError
+
+ENV_PREFIX = "ADAPTER_"
+# Reads a file with or without a byte-order mark.
+ENV_FILE_ENCODING = "utf-8-sig"
+
+
+def env_file() -> Path:
+    return platformdirs.user_config_path(NAME) / "env"
+
+
+def data_dir() -> Path:
+    return platformdirs.user_data_path(NAME)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _split_commas(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+Lower = BeforeValidator(lambda value: str(value).strip().lower())
+Upper = BeforeValidator(lambda value: str(value).strip().upper())
+
+
+class Settings(BaseSettings):
+    """Every setting. The descriptions are the table in docs/configuration.md."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=ENV_PREFIX,
+        env_file_encoding=ENV_FILE_ENCODING,
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+    )
+
+    host: str = Field("127.0.0.1", description="Address to listen on.")
+    port: int = Field(8080, ge=1, le=65535, description="Port to listen on.")
+    api_key: SecretStr | None = Field(
+        None, description="Key that clients must send. Required to listen beyond loopback."
+    )
+    allowed_hosts: CommaList = Field(
+        [], description="Further names to accept in `Host`, such as a reverse proxy's."
+    )
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], Upper] = Field(
+        "INFO", description="`DEBUG`, `INFO`, `WARNING` or `ERROR`."
+    )
+    db_path: AbsolutePath = Field(
+        default_factory=lambda: data_dir() / "adapter.db", description="The SQLite database."
+    )
+
+    claude_model: str = Field("claude-sonnet-4-6", description="Model when a request names none.")
+    models: CommaList = Field(
+        ["claude-opus-4-6", "claude-sonnet-4-6", "claude-haiku-4-5-20251001"],
+        description="What `/v1/models` lists.",
+    )
+    claude_cli_path: AbsolutePath | None = Field(
+        None, description="A Claude Code binary to use instead of the one inside the Agent SDK."
+    )
+    workspace_dir: AbsolutePath = Field(
+        default_factory=lambda: data_dir() / "workspaces",
+        description="Holds one working folder for each agent.",
+    )
+    agent_workspaces: dict[str, AbsolutePath] = Field(
+        {},
+        description="JSON object that gives agents existing folders, by agent id or "
+        '`openclaw:<name>`: `{"openclaw:main": "~/.openclaw/workspace"}`.',
+    )
+    native_tools: Annotated[Literal["all", "files", "none"], Lower] = Field(
+        "all",
+        description="Claude Code's own tools: `all` (shell, files, web), `files` (inside the "
+        "workspace) or `none`.",
+    )
+    standing_sessions: bool = Field(
+        True, description="Remember earlier turns for clients that send only the newest message."
+    )
+    owner_sessions: CommaList = Field(
+        ["agent:*:main", "agent:*:explicit:*", "agent:*:cron:*"],
+        description="OpenClaw session keys that get native tools and memory.",
+    )
+    request_timeout_seconds: PositiveFloat = Field(
+        120, description="Time without progress before a 504. A running tool is progress."
+    )
+    max_processes: PositiveInt = Field(8, description="Most Claude Code processes kept for chats.")
+    idle_seconds: PositiveFloat = Field(
+        900, description="How long a process waits for the next turn, or for tool results."
+    )
+    queue_seconds: NonNegativeFloat = Field(
+        30, description="How long a request waits for a free process before a 429."
+    )
+    shutdown_seconds: NonNegativeInt = Field(
+        30, description="How long running turns may go on after SIGTERM."
+    )
+
+    memory_enabled: bool = Field(True, description="Capture and recall.")
+    memory_dir: AbsolutePath = Field(
+        default_factory=lambda: data_dir() / "memory",
+        description="The memory's Markdown folder. May be OpenClaw's workspace.",
+    )
+    memory_model: str = Field("claude-haiku-4-5-20251001", description="Model that extracts facts.")
+    memory_base_url: str | None = Field(
+        None, description="OpenAI-compatible endpoint for that model, instead of Claude Code."
+    )
+    memory_api_key: SecretStr | None = Field(None, description="Key for that endpoint.")
+    memory_daily_calls: NonNegativeInt = Field(
+        500, description="Most background model calls in a day. Further work waits."
+    )
+    extract_delay_seconds: NonNegativeFloat = Field(
+        30, description="Quiet time before extraction, so that one call covers several exchanges."
+    )
+    embedding_model: str = Field(
+        "Xenova/all-MiniLM-L6-v2", description="Embedding model, or `none` for keywords alone."
+    )
+    embedding_base_url: str | None = Field(
+        None, description="OpenAI-compatible embeddings endpoint, instead of a local model."
+    )
+    embedding_api_key: SecretStr | None = Field(None, description="Key for that endpoint.")
+    recall_items: NonNegativeInt = Field(5, description="Most memories recalled into one turn.")
+    recall_chars: PositiveInt = Field(2000, description="Size budget of one turn's recall.")
+
+    @property
+    def url(self) -> str:
+        """Where a client on this machine reaches the server."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    @model_validator(mode="after")
+    def _need_key_beyond_loopback(self) -> Self:
+        if self.api_key is None and not is_loopback(self.host):
+            raise ValueError(
+                f"ADAPTER_HOST={self.host} would give other machines a shell. "
+                "Set ADAPTER_API_KEY, or listen on 127.0.0.1."
+            )
+        return self
+
+
+def load_settings() -> Settings:
+    """Read the settings, or raise a SetupError that names each wrong one."""
+    try:
+        return Settings(_env_file=env_file())
+    except ValidationError as error:
+        problems = [
+            "".join(f"{ENV_PREFIX}{str(name).upper()}: " for name in problem["loc"][:1])
+            + problem["msg"].removeprefix("Value error, ")
+            for problem in error.errors()
+        ]
+    except (SettingsError, UnicodeDecodeError, OSError) as error:
+        problems = [str(error)]
+    raise SetupError(f"Wrong settings (environment or {env_file()}): {'; '.join(problems)}")
