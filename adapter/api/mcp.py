@@ -1,0 +1,31 @@
+"""The memory's tools over streamable HTTP, behind the same guards as every other route."""
+
+from contextlib import AbstractAsyncContextManager
+
+from fastapi import FastAPI
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.routing import Route
+
+from adapter.memories.tools import Context, memory_server
+from memory import Memory
+
+_MAX_BODY_BYTES = 64 * 2**20
+
+
+def mount_mcp(app: FastAPI, memory: Memory) -> AbstractAsyncContextManager[None]:
+    """Add /mcp. It answers while the returned context is open."""
+    # Stateless, so that a client carries on across a restart and each call is its own key's.
+    sessions = StreamableHTTPSessionManager(
+        memory_server(memory, owner=_owner, aliases=True),
+        json_response=True,
+        stateless=True,
+        max_request_body_size=_MAX_BODY_BYTES,
+    )
+    app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions)))
+    return sessions.run()
+
+
+def _owner(context: Context) -> str:
+    assert isinstance(context.request, Request)
+    return str(context.request.state.owner)

@@ -1,0 +1,28 @@
+"""`cca mcp`: the memory's tools over standard input and output."""
+
+import typer
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def mcp() -> None:
+    """Serve the memory's tools to an MCP client over standard input and output."""
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    from adapter.memories.opening import command_memory
+    from adapter.memories.tools import memory_server
+    from memory import LOCAL_OWNER
+
+    with command_memory() as memory:
+        server = memory_server(memory, owner=LOCAL_OWNER, aliases=True)
+
+        async def serve() -> None:
+            async with stdio_server() as (incoming, outgoing):
+                await server.run(incoming, outgoing, server.create_initialization_options())
+
+        memory.refresh()
+        # The client may be Claude Code, which should not start more of itself. The server extracts.
+        memory.start(extract=False)
+        anyio.run(serve)

@@ -1,0 +1,81 @@
+"""Builds the memory that the settings describe."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from pydantic import SecretStr
+from sqlalchemy import Engine
+
+from adapter.database import open_database
+from adapter.errors import AdapterError, SetupError
+from adapter.memories.failures import adapter_errors
+from adapter.settings import Settings, load_settings
+from memory import Embedder, LanguageModel, Memory, ModelFailure
+from memory.endpoints import RemoteEmbedder, RemoteModel
+from memory.local_embedder import LocalEmbedder
+
+
+def open_memory(settings: Settings, engine: Engine) -> Memory:
+    """Loads no model and starts no thread."""
+    return Memory(
+        settings.memory_dir,
+        engine,
+        model=_language_model(settings),
+        embedder=_embedder(settings),
+        extract_delay=settings.extract_delay_seconds,
+        daily_calls=settings.memory_daily_calls,
+        recall_items=settings.recall_items,
+        recall_chars=settings.recall_chars,
+    )
+
+
+@contextmanager
+def command_memory() -> Iterator[Memory]:
+    """The user's memory for the length of one command, with or without a running server."""
+    settings = load_settings()
+    if not settings.memory_enabled:
+        raise SetupError("The memory is off. Set ADAPTER_MEMORY_ENABLED=true to use it.")
+    engine = open_database(settings.db_path)
+    with adapter_errors(), closing(open_memory(settings, engine)) as memory:
+        try:
+            yield memory
+        finally:
+            engine.dispose()
+
+
+class _ClaudeCodeModel:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    async def ask(self, *, system: str, prompt: str, schema: dict[str, Any]) -> dict[str, Any]:
+        # Commands that call no model are spared the Agent SDK's slow import.
+        from adapter.claude.oneshot import ask
+
+        model = self._settings.memory_model
+        try:
+            return await ask(
+                self._settings, model=model, system=system, prompt=prompt, schema=schema
+            )
+        except AdapterError as error:
+            raise ModelFailure(str(error), retry_after=error.retry_after) from error
+
+
+def _language_model(settings: Settings) -> LanguageModel:
+    if settings.memory_base_url:
+        key = _reveal(settings.memory_api_key)
+        return RemoteModel(settings.memory_base_url, settings.memory_model, key)
+    return _ClaudeCodeModel(settings)
+
+
+def _embedder(settings: Settings) -> Embedder | None:
+    if settings.embedding_model.lower() == "none":
+        return None
+    if settings.embedding_base_url:
+        key = _reveal(settings.embedding_api_key)
+        return RemoteEmbedder(settings.embedding_base_url, settings.embedding_model, key)
+    return LocalEmbedder(settings.embedding_model)
+
+
+def _reveal(key: SecretStr | None) -> str | None:
+    return key.get_secret_value() if key else None

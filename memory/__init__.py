@@ -1,0 +1,36 @@
+"""One lasting memory for all of a person's agents, kept as a folder of Markdown."""
+
+from memory.errors import InvalidInput, MemoryFailure, ModelFailure, NoSuchItem, StorageFailure
+from memory.models import Embedder, LanguageModel
+from memory.records import (
+    LOCAL_OWNER,
+    Category,
+    Conversation,
+    Hit,
+    Item,
+    Kind,
+    Message,
+    Recall,
+    Status,
+)
+from memory.service import Memory
+
+__all__ = [
+    "LOCAL_OWNER",
+    "Category",
+    "Conversation",
+    "Embedder",
+    "Hit",
+    "InvalidInput",
+    "Item",
+    "Kind",
+    "LanguageModel",
+    "Memory",
+    "MemoryFailure",
+    "Message",
+    "ModelFailure",
+    "NoSuchItem",
+    "Recall",
+    "Status",
+    "StorageFailure",
+]

@@ -1,0 +1,189 @@
+"""The memory's folder: which files belong to it, and writes that lose nothing."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from memory.errors import InvalidInput, NoSuchItem, StorageFailure
+
+CORE_FILES = ("MEMORY.md", "USER.md")
+MAX_MARKDOWN_BYTES = 16 * 2**20
+_READABLE_FILES = ("memory.md", "user.md", "dreams.md")
+_READABLE_FOLDERS = ("memory", "skills", "wiki", "stale")
+_LOCK_SECONDS = 60
+_REWRITE_ATTEMPTS = 10
+
+
+class Stamp(NamedTuple):
+    """Differs whenever a file's content does."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+
+class Folder:
+    """Paths are relative to the root, with forward slashes."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.state = root / ".cca"
+        self._threads = threading.RLock()
+        self._processes = FileLock(self.state / "write.lock", mode=0o600, thread_local=False)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep out our other threads and processes. Other programs take no lock."""
+        with self._threads:
+            try:
+                if not self.state.is_dir():
+                    _make_private(self.state)
+                    _append(self.state / ".gitignore", b"*\n")
+                with self._processes.acquire(timeout=_LOCK_SECONDS, poll_interval=0.005):
+                    yield
+            except Timeout as error:
+                raise StorageFailure(
+                    f"Another process has been writing to {self.root} for {_LOCK_SECONDS} s. "
+                    "Try again when it has finished."
+                ) from error
+            except OSError as error:
+                raise StorageFailure(f"Cannot use the memory in {self.root}: {error}") from error
+
+    def stamp(self, path: str) -> Stamp | None:
+        try:
+            return _stamp((self.root / path).stat())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def walk(self, top: str = "") -> dict[str, Stamp]:
+        """The files under `top`, or the root's own. Links and hidden names are passed over."""
+        found: dict[str, Stamp] = {}
+        waiting = [f"{top}/" if top else ""]
+        while waiting:
+            prefix = waiting.pop()
+            try:
+                entries = list(os.scandir(f"{self.root}/{prefix}"))
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                continue
+            for entry in entries:
+                if entry.name.startswith(".") or not entry.name.isprintable():
+                    continue
+                if entry.is_file(follow_symlinks=False):
+                    try:
+                        found[prefix + entry.name] = _stamp(entry.stat())
+                    except FileNotFoundError:
+                        continue
+                elif top and entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{prefix}{entry.name}/")
+        return found
+
+    def files(self) -> list[str]:
+        """Every file that `confine` allows. A shared workspace holds others that are not ours."""
+        own = [path for path in self.walk() if path.lower() in _READABLE_FILES]
+        return sorted(own + [path for top in _READABLE_FOLDERS for path in self.walk(top)])
+
+    def confine(self, path: str) -> str:
+        """Return a caller's path if it leads to one of the memory's own files, links resolved."""
+        top, *rest = path.removeprefix("./").split("/")
+        if path.isprintable() and not any(part.startswith(".") or not part for part in rest):
+            if rest and top in _READABLE_FOLDERS:
+                area = (self.root / top).resolve()
+                if Path(os.path.realpath(area.joinpath(*rest))).is_relative_to(area):
+                    return "/".join([top, *rest])
+            elif not rest and top.lower() in _READABLE_FILES and not (self.root / top).is_symlink():
+                return top
+        raise InvalidInput(
+            f"{path[:200]!r} is not one of the memory's files. Name MEMORY.md, USER.md, DREAMS.md "
+            "or a file under memory/, skills/, stale/ or wiki/."
+        )
+
+    def read(self, path: str) -> str:
+        file = self.root / path
+        try:
+            if not file.is_file():
+                raise NoSuchItem(f"The memory has no file {path}.")
+            if file.stat().st_size > MAX_MARKDOWN_BYTES:
+                raise InvalidInput(f"{path} is over {MAX_MARKDOWN_BYTES >> 20} MB. Split it.")
+            text = file.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise StorageFailure(f"Cannot read {path}: {error.strerror}.") from error
+        if "\0" in text:
+            raise InvalidInput(f"{path} is not UTF-8 text. Save it as UTF-8.")
+        return text
+
+    def append(self, path: str, lines: str) -> int:
+        """Add whole lines or nothing, beside any other appender. Returns the bytes written."""
+        _make_private((self.root / path).parent)
+        return _append(self.root / path, lines.encode())
+
+    def rewrite(self, path: str, change: Callable[[str], str]) -> bool:
+        """Replace a file with `change(text)` in one step. Untouched lines keep their bytes."""
+        file = (self.root / path).resolve()
+        for _ in range(_REWRITE_ATTEMPTS):
+            with file.open("rb") as original:
+                before = original.read()
+                after = change(before.decode(errors="surrogateescape"))
+                content = after.encode(errors="surrogateescape")
+                if content == before:
+                    return False
+                if _replace(file, before, content):
+                    # A program that opened the file before the swap has appended to the old one.
+                    if late := original.read():
+                        _append(file, late)
+                    return True
+        raise StorageFailure(f"Another program keeps changing {path}. Try again.")
+
+
+def _stamp(stat: os.stat_result) -> Stamp:
+    return Stamp(stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def _make_private(folder: Path) -> None:
+    if not folder.is_dir():
+        _make_private(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def _append(file: Path, content: bytes) -> int:
+    descriptor = os.open(file, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+    try:
+        size = os.fstat(descriptor).st_size
+        ending = os.pread(descriptor, 2, max(size - 2, 0))
+        if ending == b"\r\n":
+            content = content.replace(b"\n", b"\r\n")
+        elif size and not ending.endswith(b"\n"):
+            content = b"\n" + content
+        written = os.write(descriptor, content)
+        if written < len(content):
+            os.ftruncate(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR) - written)
+            raise OSError(f"no room left on the disk for {file.name}")
+        os.fsync(descriptor)
+        return written
+    finally:
+        os.close(descriptor)
+
+
+def _replace(file: Path, expected: bytes, content: bytes) -> bool:
+    """Swap in `content`, unless the file no longer holds `expected`."""
+    for left_by_a_kill in file.parent.glob(".cca-*.tmp"):
+        left_by_a_kill.unlink()
+    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=".cca-", suffix=".tmp")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as output:
+            output.write(content)
+            output.flush()
+            os.fsync(descriptor)
+        draft.chmod(file.stat().st_mode)
+        if file.read_bytes() != expected:
+            return False
+        draft.replace(file)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)

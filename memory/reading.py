@@ -1,0 +1,76 @@
+"""Reads the memory's own files for a caller, and nothing beyond them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Literal
+
+from memory.errors import MemoryFailure, NoSuchItem
+from memory.folder import CORE_FILES, Folder
+from memory.markdown import is_indexed, read_markdown
+
+GrepScope = Literal["all", "memory", "skills"]
+
+
+@dataclass(frozen=True)
+class Line:
+    path: str
+    number: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Skill:
+    slug: str
+    description: str
+    path: str
+
+
+class Files:
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def read(self, path: str) -> str:
+        return self._folder.read(self._folder.confine(path))
+
+    def core(self) -> dict[str, str]:
+        """MEMORY.md and USER.md by their names on disk, where they hold anything."""
+        names = {name.lower() for name in CORE_FILES}
+        paths = sorted(path for path in self._folder.walk() if path.lower() in names)
+        return {path: text for path, text in self._texts(paths) if text.strip()}
+
+    def grep(self, keyword: str, scope: GrepScope = "all") -> Iterator[Line]:
+        """The lines that hold a text, in any letter case. Stale facts are left out."""
+        paths = [
+            path
+            for path in self._folder.files()
+            if is_indexed(path)
+            and not path.startswith("stale/")
+            and scope in ("all", "skills" if path.startswith("skills/") else "memory")
+        ]
+        wanted = keyword.casefold()
+        for path, text in self._texts(paths):
+            for number, line in enumerate(text.split("\n"), 1):
+                if wanted in line.casefold():
+                    yield Line(path, number, line)
+
+    def skills(self) -> list[Skill]:
+        skills = []
+        for path, text in self._texts(sorted(filter(is_indexed, self._folder.walk("skills")))):
+            summary = read_markdown(path, text)[0].text.partition("\n")[0]
+            slug = str(PurePosixPath(path).parent.relative_to("skills"))
+            skills.append(Skill(slug, summary.partition(": ")[2], path))
+        return skills
+
+    def skill(self, slug: str) -> str:
+        for skill in self.skills():
+            if skill.slug.lower() == slug.lower():
+                return self.read(skill.path)
+        raise NoSuchItem(f"The memory has no skill {slug[:200]!r}.")
+
+    def _texts(self, paths: list[str]) -> Iterator[tuple[str, str]]:
+        for path in paths:
+            try:
+                yield path, self._folder.read(path)
+            except MemoryFailure:
+                continue  # The scan reports unreadable files.

@@ -1,0 +1,120 @@
+"""What goes into the memory and what comes out."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+LOCAL_OWNER = "local"
+
+Kind = Literal["fact", "note", "message", "skill"]
+Role = Literal["user", "assistant"]
+Category = Literal[
+    "decision", "preference", "rule", "person", "technical", "business", "project", "open question"
+]
+DEFAULT_CATEGORY: Category = "project"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Something said. An `id` is unique among all of the owner's messages, in any conversation."""
+
+    role: Role
+    content: str
+    name: str | None = None
+    id: str | None = None
+    at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """A conversation or, where its messages have ids, any part of one."""
+
+    id: str
+    source: str
+    started_at: datetime
+    messages: Sequence[Message]
+    owner: str = LOCAL_OWNER
+    project: str | None = None
+
+
+@dataclass(frozen=True)
+class Item:
+    """One thing that search can find."""
+
+    id: str
+    kind: Kind
+    text: str
+    source: str
+    at: datetime | None = None
+    path: str = ""
+    """The file that holds it, relative to the folder."""
+    owner: str = LOCAL_OWNER
+    private: bool = False
+    """Seen by its owner alone, as messages and summaries are. The rest is shared."""
+    recallable: bool = True
+    conversation_id: str | None = None
+    project: str | None = None
+    topics: tuple[str, ...] = ()
+    """A fact's topics, or the heading that a note stands under."""
+    role: Role | None = None
+    speaker: str | None = None
+    category: Category | None = None
+    messages: tuple[str, ...] = ()
+    """The ids of the messages that a fact was taken from."""
+    replaces: tuple[str, ...] = ()
+    replaced_by: str | None = None
+    stale: bool = False
+    stale_at: datetime | None = None
+
+    @property
+    def date(self) -> str | None:
+        return self.at.date().isoformat() if self.at else None
+
+
+@dataclass(frozen=True)
+class Hit:
+    item: Item
+    score: float
+    """Between 0 and 1. It orders the hits of one search."""
+
+
+@dataclass(frozen=True)
+class Recall:
+    """A block for the user's turn, empty when nothing is relevant, and the items in it."""
+
+    text: str
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Status:
+    queue_depth: int
+    oldest_waiting: datetime | None
+    last_error: str | None
+    calls_today: int
+    daily_calls: int
+    indexed_items: int
+    search_mode: Literal["hybrid", "keywords"]
+    search_reason: str
+
+
+def digest(*parts: object) -> str:
+    """Sixteen hex digits that depend on the parts alone, so that ids survive a rebuild."""
+    joined = "\0".join(map(str, parts))
+    return hashlib.sha256(joined.encode(errors="replace")).hexdigest()[:16]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).astimezone()
+
+
+def local_time(moment: datetime) -> datetime:
+    """The time on the speaker's clock: its own zone if it names one, else this machine's."""
+    return moment if moment.utcoffset() else moment.astimezone()
+
+
+def storable(text: str) -> str:
+    """Without the NULs and lone surrogates that JSON can carry and files and SQL cannot."""
+    return text.encode(errors="replace").decode().replace("\0", " ")

@@ -1,0 +1,1 @@
+"""Finds items by their words and their meaning. All of it can be rebuilt from the folder."""

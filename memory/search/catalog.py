@@ -1,0 +1,119 @@
+"""The index's traits and vectors as arrays, so that a search can weigh every item at once."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memory.models import Floats
+from memory.search.index import Index, Keys, State, Traits
+
+Positions = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+KINDS = {"fact": 1, "note": 2, "message": 3, "skill": 4}
+_FLAGS = ("alive", "embedded", "stale", "recallable", "private", "asks", "tells_when")
+_NUMBERS = ("kind", "owner", "conversation", "speaker", "day", "length", "previous", "following")
+_COLUMNS: dict[str, type] = {
+    "key": np.int64,
+    **dict.fromkeys(_FLAGS, np.bool_),
+    **dict.fromkeys(_NUMBERS, np.int32),
+}
+# Vectors are kept in blocks, since growing one matrix would need twice its memory for a moment.
+_BLOCK = 4096
+
+
+class Catalog:
+    """Each item has a position. Position 0 is no item: the neighbour of those that have none."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._version: object = None
+        self._clear(State("", 0, None))
+
+    def _clear(self, state: State) -> None:
+        self.state = state
+        self.size = 1
+        self.owners: dict[Hashable, int] = {}
+        self.conversations: dict[Hashable, int] = {}
+        self.speakers: dict[Hashable, int] = {}
+        self._columns: dict[str, NDArray[Any]] = {n: np.zeros(1, t) for n, t in _COLUMNS.items()}
+        self._last_message: dict[int, int] = {}
+        self._blocks: dict[int, Floats] = {}
+        self._serial = 0
+
+    def __getitem__(self, column: str) -> NDArray[Any]:
+        return self._columns[column][: self.size]
+
+    def refresh(self) -> None:
+        """Catch up with the index, at a cost in proportion to what has changed."""
+        version = self._index.version()
+        if version == self._version:
+            return
+        state = self._index.state()
+        mostly_removed = self.size > _BLOCK and self["alive"].mean() < 0.75
+        if state.epoch != self.state.epoch or mostly_removed:
+            self._clear(state)
+        if state.removals != self.state.removals:
+            self["alive"][:] = np.isin(self["key"], self._index.keys())
+        self.state = state
+        while batch := self._index.traits_after(int(self["key"][-1])):
+            self._add(batch)
+        while self._add_vectors():
+            pass
+        self._version = version
+
+    def _add(self, batch: list[Traits]) -> None:
+        start, end = self.size, self.size + len(batch)
+        if end > len(self._columns["key"]):
+            self._columns = {n: np.pad(column, (0, end)) for n, column in self._columns.items()}
+        self.size = end
+        values: dict[str, Any] = dict(zip(Traits._fields, zip(*batch, strict=True), strict=True))
+        values |= {
+            "alive": True,
+            "kind": [KINDS[item.kind] for item in batch],
+            "owner": [_code(self.owners, item.owner) for item in batch],
+            "speaker": [_code(self.speakers, item.speaker) for item in batch],
+            "conversation": [
+                _code(self.conversations, item.conversation and (item.owner, item.conversation))
+                for item in batch
+            ],
+        }
+        for name, column in values.items():
+            self[name][start:end] = column
+        alive, previous, following = self["alive"], self["previous"], self["following"]
+        for position, (item, code) in enumerate(zip(batch, values["conversation"], strict=True)):
+            if item.kind == "message":
+                last = self._last_message.get(code, 0)
+                if alive[last]:
+                    previous[start + position], following[last] = last, start + position
+                self._last_message[code] = start + position
+
+    def _add_vectors(self) -> bool:
+        self._serial, keys, vectors = self._index.vectors_after(self._serial, int(self["key"][-1]))
+        positions = self.positions(keys)
+        for number in np.unique(positions // _BLOCK).tolist():
+            if number not in self._blocks:
+                self._blocks[number] = np.zeros((_BLOCK, vectors.shape[1]), np.float32)
+            inside = positions // _BLOCK == number
+            self._blocks[number][positions[inside] % _BLOCK] = vectors[inside]
+        self["embedded"][positions] = positions > 0
+        return len(keys) > 0
+
+    def positions(self, keys: Keys) -> Positions:
+        """0 for a key that was added since the last refresh."""
+        found = np.searchsorted(self["key"], keys).clip(max=self.size - 1)
+        return np.where(self["key"][found] == keys, found, 0)
+
+    def similarities(self, vector: Floats) -> Floats:
+        scores = np.zeros(self.size, np.float32)
+        for number, block in self._blocks.items():
+            part = scores[number * _BLOCK : (number + 1) * _BLOCK]
+            # A matrix product would start BLAS's threads, which spin on cores that streams need.
+            np.einsum("ij,j->i", block[: len(part)], vector, out=part)
+        return scores
+
+
+def _code(codes: dict[Hashable, int], value: Hashable) -> int:
+    return codes.setdefault(value, len(codes) + 1) if value else 0

@@ -1,0 +1,372 @@
+"""The search index on disk. This is the only SQL in the memory that is particular to SQLite."""
+
+import json
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+from sqlalchemy import Engine
+
+from memory.errors import StorageFailure
+from memory.folder import Folder, Stamp
+from memory.models import Floats
+from memory.records import Item, digest
+from memory.search.dates import TELLS_WHEN
+from memory.search.terms import hidden_words
+from memory.wording import fingerprint
+
+log = logging.getLogger(__name__)
+
+Keys = NDArray[np.int64]
+
+# A change to the schema or to how text is split takes a new number, and so a new file.
+_FILE_NAME = "index-1.db"
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS state (epoch TEXT, removals INTEGER, embedder TEXT);
+INSERT INTO state SELECT hex(randomblob(8)), 0, NULL WHERE NOT EXISTS (SELECT * FROM state);
+CREATE TABLE IF NOT EXISTS files (
+    path TEXT PRIMARY KEY, size INTEGER, modified_ns INTEGER, changed_ns INTEGER
+);
+CREATE TABLE IF NOT EXISTS items (
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    kind TEXT, stale INTEGER, recallable INTEGER, private INTEGER, owner TEXT, conversation TEXT,
+    speaker TEXT, day INTEGER, length INTEGER, asks INTEGER, tells_when INTEGER,
+    id TEXT, path TEXT, digest TEXT, fingerprint TEXT, details TEXT, hidden TEXT, text TEXT
+);
+CREATE INDEX IF NOT EXISTS items_by_id ON items (id);
+CREATE INDEX IF NOT EXISTS items_by_path ON items (path);
+CREATE INDEX IF NOT EXISTS facts_by_wording ON items (fingerprint) WHERE fingerprint IS NOT NULL;
+CREATE INDEX IF NOT EXISTS facts_by_day ON items (day) WHERE kind = 'fact';
+CREATE TABLE IF NOT EXISTS unembedded (key INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS vectors (
+    serial INTEGER PRIMARY KEY AUTOINCREMENT, key INTEGER UNIQUE, vector BLOB
+);
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
+    text, hidden, content = items, content_rowid = key, columnsize = 0,
+    tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* M*'"
+);
+CREATE TRIGGER IF NOT EXISTS item_added AFTER INSERT ON items BEGIN
+    INSERT INTO terms (rowid, text, hidden) VALUES (new.key, new.text, new.hidden);
+    INSERT INTO unembedded VALUES (new.key);
+END;
+CREATE TRIGGER IF NOT EXISTS item_removed AFTER DELETE ON items BEGIN
+    INSERT INTO terms (terms, rowid, text, hidden) VALUES ('delete', old.key, old.text, old.hidden);
+    DELETE FROM unembedded WHERE key = old.key;
+    DELETE FROM vectors WHERE key = old.key;
+    UPDATE state SET removals = removals + 1;
+END;
+COMMIT;
+"""
+_ITEM = TypeAdapter(Item)
+_BATCH = 2000
+
+
+class State(NamedTuple):
+    epoch: str
+    """Changes when all that was read before is void: a new file, or another embedder."""
+    removals: int
+    embedder: str | None
+
+
+class Traits(NamedTuple):
+    """What ranking needs to know of an item, apart from its terms and vector."""
+
+    key: int
+    kind: str
+    stale: bool
+    recallable: bool
+    private: bool
+    owner: str
+    conversation: str | None
+    speaker: str | None
+    day: int
+    length: int
+    asks: bool
+    tells_when: bool
+
+
+class Index:
+    """Shared by threads and processes. A missing or damaged file is replaced by an empty one."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._file = folder.state / _FILE_NAME
+        self._inode: int | None = None
+        # Writers are serialised by the folder's lock. Readers never wait for them.
+        self._read_lock = threading.RLock()
+        self._connections: list[sqlite3.Connection] = []
+        self._openings = 0
+
+    def _ensure_open(self) -> None:
+        if self._connections and self._inode == self._inode_now():
+            return
+        with self._folder.locked(), self._read_lock:
+            if self._connections and self._inode == self._inode_now():
+                return
+            self.close()
+            if self._inode_now() is None:
+                self.discard()
+            try:
+                self._open()
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                log.warning("The search index is damaged (%s) and will be rebuilt", error)
+                self.discard()
+                self._open()
+
+    def _open(self) -> None:
+        self._file.touch(mode=0o600)
+        self._inode = None
+        self._connections = [
+            sqlite3.connect(self._file, timeout=30, check_same_thread=False) for _ in range(2)
+        ]
+        self._connections[1].executescript(
+            f"PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; {_SCHEMA}"
+        )
+        self._inode = self._inode_now()
+        self._openings += 1
+
+    def _inode_now(self) -> int | None:
+        try:
+            return self._file.stat().st_ino
+        except OSError:
+            return None
+
+    def close(self) -> None:
+        with self._folder.locked(), self._read_lock:
+            while self._connections:
+                self._connections.pop().close()
+
+    def discard(self) -> None:
+        """Delete the file. Other processes notice, and move to the new one."""
+        with self._folder.locked():
+            self.close()
+            for file in self._folder.state.glob("index-*.db*"):
+                file.unlink()
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            remedy = " Run `cca memory reindex`." if _is_damage(error) else ""
+            raise StorageFailure(f"Cannot use the index {self._file}: {error}.{remedy}") from error
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        with self._reporting():
+            while True:
+                self._ensure_open()
+                with self._read_lock:
+                    if self._connections:
+                        yield self._connections[0]
+                        return
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self._reporting(), self._folder.locked():
+            self._ensure_open()
+            with self._connections[1] as transaction:
+                yield transaction
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever any process changes the index."""
+        with self._reading() as db:
+            return self._openings, db.execute("PRAGMA data_version").fetchone()[0]
+
+    def state(self) -> State:
+        with self._reading() as db:
+            return State(*db.execute("SELECT * FROM state").fetchone())
+
+    def counts(self) -> tuple[int, int]:
+        """How many items there are, and how many of them wait for a vector."""
+        with self._reading() as db:
+            query = "SELECT (SELECT count(*) FROM items), (SELECT count(*) FROM unembedded)"
+            items, waiting = db.execute(query).fetchone()
+            return items, waiting
+
+    def stamps(self) -> dict[str, Stamp]:
+        with self._reading() as db:
+            return {path: Stamp(*stamp) for path, *stamp in db.execute("SELECT * FROM files")}
+
+    def stamp(self, path: str) -> Stamp | None:
+        with self._reading() as db:
+            row = db.execute("SELECT * FROM files WHERE path = ?", [path]).fetchone()
+            return Stamp(*row[1:]) if row else None
+
+    def replace_file(self, path: str, stamp: Stamp | None, items: Iterable[Item]) -> None:
+        """Make these the file's items. Those that are unchanged keep their vectors."""
+        wanted = {digest(_details(item), item.text): item for item in items}
+        with self._writing() as db:
+            query = "SELECT digest, key, kind FROM items WHERE path = ? ORDER BY key"
+            held = db.execute(query, [path]).fetchall()
+            kept = {hashed: key for hashed, key, _ in held if hashed in wanted}
+            # Keys give the order of a conversation, so one changed in the middle is stored anew.
+            said = [hashed for hashed, _, kind in held if kind == "message" and hashed in wanted]
+            before = sum(kind == "message" for _, _, kind in held)
+            if before and (len(said) < before or said != list(wanted)[:before]):
+                kept = {}
+            gone = [[key] for hashed, key, _ in held if kept.get(hashed) != key]
+            db.executemany("DELETE FROM items WHERE key = ?", gone)
+            _insert(db, path, stamp, [wanted[hashed] for hashed in wanted if hashed not in kept])
+
+    def extend_file(self, path: str, stamp: Stamp, items: Iterable[Item]) -> None:
+        with self._writing() as db:
+            _insert(db, path, stamp, items)
+
+    def get(self, ids: Sequence[str]) -> list[Item]:
+        """A line that was copied to another file gives two items with one id."""
+        return list(
+            self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids)).values()
+        )
+
+    def facts_worded(self, text: str) -> list[Item]:
+        return list(self._select("fingerprint = ?", fingerprint(text)).values())
+
+    def in_file(self, path: str) -> list[Item]:
+        return list(self._select("path = ?", path).values())
+
+    def messages_before(self, path: str, message_id: str, count: int) -> list[Item]:
+        earlier = (
+            "SELECT key FROM items WHERE path = ? AND kind = 'message' "
+            "AND key < (SELECT min(key) FROM items WHERE id = ?) ORDER BY key DESC LIMIT ?"
+        )
+        return list(self._select(f"key IN ({earlier})", path, message_id, count).values())
+
+    def latest_facts(self, count: int) -> list[Item]:
+        latest = (
+            "SELECT key FROM items WHERE kind = 'fact' AND NOT stale ORDER BY day DESC, key DESC"
+        )
+        return list(self._select(f"key IN ({latest} LIMIT ?)", count).values())
+
+    def fetch(self, keys: Sequence[int]) -> dict[int, Item]:
+        return self._select("key IN (SELECT value FROM json_each(?))", json.dumps(keys))
+
+    def _select(self, condition: str, *values: str | int) -> dict[int, Item]:
+        with self._reading() as db:
+            rows = db.execute(
+                "SELECT key, details, text, modified_ns FROM items JOIN files USING (path) "
+                f"WHERE {condition} ORDER BY stale, path, key",
+                values,
+            ).fetchall()
+        found = {}
+        for key, details, text, modified_ns in rows:
+            item = _ITEM.validate_json(details)
+            at = item.at or datetime.fromtimestamp(modified_ns // 10**9, UTC).astimezone()
+            found[key] = replace(item, text=text, at=at)
+        return found
+
+    def containing(self, phrases: Sequence[str]) -> Keys:
+        """The keys of the items that hold any of the phrases. Quoting keeps each one text."""
+        match = " OR ".join('"' + phrase.replace('"', '""') + '"' for phrase in phrases)
+        return self._keys("SELECT group_concat(rowid) FROM terms WHERE terms MATCH ?", match)
+
+    def keys(self) -> Keys:
+        return self._keys("SELECT group_concat(key) FROM items INDEXED BY items_by_id")
+
+    def _keys(self, query: str, *values: str) -> Keys:
+        # One string crosses into Python ten times faster than a row for each key.
+        with self._reading() as db:
+            joined = db.execute(query, values).fetchone()[0]
+        return np.fromstring(joined or "", dtype=np.int64, sep=",")
+
+    def traits_after(self, key: int) -> list[Traits]:
+        """The next batch, in the order of the keys."""
+        with self._reading() as db:
+            query = f"SELECT {', '.join(Traits._fields)} FROM items WHERE key > ? ORDER BY key"
+            return [Traits(*row) for row in db.execute(f"{query} LIMIT {_BATCH}", [key])]
+
+    def vectors_after(self, serial: int, last_key: int) -> tuple[int, Keys, Floats]:
+        """The next batch, up to the first vector of an item after `last_key`."""
+        with self._reading() as db:
+            query = f"SELECT * FROM vectors WHERE serial > ? ORDER BY serial LIMIT {_BATCH}"
+            rows = db.execute(query, [serial]).fetchall()
+        rows = rows[: next((n for n, row in enumerate(rows) if row[1] > last_key), len(rows))]
+        vectors = np.array([np.frombuffer(row[2], np.float16) for row in rows], np.float32)
+        return rows[-1][0] if rows else serial, np.array([r[1] for r in rows], np.int64), vectors
+
+    def unembedded(self, limit: int) -> dict[int, Item]:
+        """The newest first, since they are the likeliest to be asked for."""
+        newest = "SELECT key FROM unembedded ORDER BY key DESC LIMIT ?"
+        return self._select(f"key IN ({newest})", limit)
+
+    def adopt_embedder(self, name: str) -> None:
+        with self._writing() as db:
+            change = "UPDATE state SET embedder = ?1, epoch = hex(randomblob(8))"
+            if db.execute(f"{change} WHERE embedder IS NOT ?1", [name]).rowcount:
+                db.execute("DELETE FROM vectors")
+                db.execute("INSERT OR IGNORE INTO unembedded SELECT key FROM items")
+
+    def store_vectors(self, epoch: str, keys: Sequence[int], vectors: Floats) -> None:
+        with self._writing() as db:
+            if db.execute("SELECT epoch FROM state").fetchone()[0] != epoch:
+                return
+            for key, vector in zip(keys, vectors.astype(np.float16), strict=True):
+                if db.execute("DELETE FROM unembedded WHERE key = ?", [key]).rowcount:
+                    db.execute("INSERT INTO vectors VALUES (NULL, ?, ?)", [key, vector.tobytes()])
+
+    def erase_removed(self) -> None:
+        """Leave no trace of removed items in the term lists or the write-ahead log."""
+        with self._writing() as db:
+            db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
+        with self._writing() as db:
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def erase_log(engine: Engine) -> None:
+    """SQLite's write-ahead log keeps old rows of the queue until it is emptied."""
+    if engine.dialect.name == "sqlite":
+        with engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _details(item: Item) -> str:
+    return _ITEM.dump_json(replace(item, text=""), exclude_defaults=True).decode()
+
+
+def _insert(db: sqlite3.Connection, path: str, stamp: Stamp | None, items: Iterable[Item]) -> None:
+    db.execute("DELETE FROM files WHERE path = ?", [path])
+    if stamp:
+        db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", [path, *stamp])
+    db.executemany(f"INSERT INTO items VALUES (NULL{', ?' * 18})", map(_row, items))
+
+
+def _row(item: Item) -> tuple[object, ...]:
+    details = _details(item)
+    topics = " ".join(item.topics)
+    return (
+        item.kind,
+        item.stale,
+        item.recallable,
+        item.private,
+        item.owner,
+        item.conversation_id,
+        item.speaker,
+        item.at.toordinal() if item.at else 0,
+        len(item.text),
+        "?" in item.text or "？" in item.text,
+        TELLS_WHEN.search(item.text) is not None,
+        item.id,
+        item.path,
+        digest(details, item.text),
+        fingerprint(item.text) if item.kind == "fact" else None,
+        details,
+        f"{hidden_words(f'{item.text} {topics}')} {topics}",
+        item.text,
+    )

@@ -1,0 +1,131 @@
+"""One search, from a query's text to its hits."""
+
+import math
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from memory.records import LOCAL_OWNER, Hit, Kind, storable
+from memory.search.catalog import KINDS, Catalog, Mask
+from memory.search.index import Index
+from memory.search.ranking import Evidence, gather, score
+from memory.search.relevance import relevant
+from memory.search.semantic import Semantic
+from memory.search.terms import forms, query_terms, words
+from memory.wording import fingerprint
+
+MAX_HITS = 100
+# People put their question before or after what they paste, so a long query keeps its two ends.
+_QUERY_CHARS = 1600
+_EMBEDDED_CHARS = 240
+_TERMS_LOOKED_UP = 160
+_TERMS_KEPT = 24
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which items a search may return."""
+
+    owner: str = LOCAL_OWNER
+    kinds: Collection[Kind] = ()
+    """All kinds when empty."""
+    stale: bool = False
+    """Stale facts as well."""
+    recall_into: str | None = None
+    """Only what is fit to recall into the conversation with this id."""
+    close_only: bool = False
+    """Only what is clearly relevant, rather than the best that there is."""
+
+
+class Searcher:
+    def __init__(self, index: Index, semantic: Semantic) -> None:
+        self._index = index
+        self._semantic = semantic
+        self._catalog = Catalog(index)
+        self._lock = threading.Lock()
+
+    def warm(self) -> None:
+        """Load what has changed now, so that the next search need not."""
+        with self._lock:
+            self._catalog.refresh()
+
+    def search(self, query: str, limit: int, scope: Scope) -> list[Hit]:
+        with self.examine(query, scope) as (catalog, evidence):
+            candidates = gather(catalog, evidence)
+            scores = score(catalog, candidates)
+            keys = catalog["key"][candidates.positions]
+        if scope.close_only:
+            fit = relevant(candidates)
+            keys, scores = keys[fit], scores[fit]
+        # Some spare ones stand in for copies of a line in other files.
+        best = np.argsort(-scores, kind="stable")[: 2 * limit + 10]
+        items = self._index.fetch(keys[best].tolist())
+        hits = [
+            Hit(items[key], round(1 / (1 + math.exp((8 - total) / 4)), 4))
+            for key, total in zip(keys[best].tolist(), scores[best].tolist(), strict=True)
+            if key in items
+        ]
+        hits.sort(key=_order)
+        distinct: dict[str, Hit] = {}
+        for hit in hits:
+            if len(distinct) < limit:
+                item = hit.item
+                distinct.setdefault(item.id if item.private else fingerprint(item.text), hit)
+        return list(distinct.values())
+
+    @contextmanager
+    def examine(self, query: str, scope: Scope) -> Iterator[tuple[Catalog, Evidence]]:
+        """Look a query up. The catalog stays as it is until the block ends."""
+        query = storable(_ends(query.strip(), _QUERY_CHARS))
+        vector = self._semantic.embed_query(_ends(query, _EMBEDDED_CHARS)) if query else None
+        terms = query_terms(query)
+        half = _TERMS_LOOKED_UP // 2
+        holders = {
+            term: self._index.containing(forms(term))
+            for term in terms[:half] + terms[half:][-half:]
+        }
+        with self._lock:
+            catalog = self._catalog
+            catalog.refresh()
+            visible = _visible(catalog, scope)
+            postings = {}
+            for term, keys in holders.items():
+                positions = catalog.positions(keys)
+                postings[term] = positions[visible[positions]]
+            names = _named_speakers(catalog, query)
+            if len(postings) > _TERMS_KEPT:
+                known = sorted((len(held), term) for term, held in postings.items() if len(held))
+                postings = {term: postings[term] for _, term in known[:_TERMS_KEPT]}
+            similarity = None if vector is None else catalog.similarities(vector).astype(np.float64)
+            yield catalog, Evidence(query, visible, postings, list(names.values()), similarity)
+
+
+def _order(hit: Hit) -> tuple[float, float, str]:
+    """Ties go to the newer item, and never depend on the order in which files were indexed."""
+    return -hit.score, -(hit.item.at.timestamp() if hit.item.at else 0), hit.item.id
+
+
+def _ends(text: str, chars: int) -> str:
+    return text if len(text) <= chars else f"{text[: chars // 2]} {text[-chars // 2 :]}"
+
+
+def _visible(catalog: Catalog, scope: Scope) -> Mask:
+    own = catalog["owner"] == catalog.owners.get(scope.owner, -1)
+    visible: Mask = catalog["alive"] & (own | ~catalog["private"])
+    if not scope.stale:
+        visible &= ~catalog["stale"]
+    if scope.kinds:
+        visible &= np.isin(catalog["kind"], [KINDS[kind] for kind in scope.kinds])
+    if scope.recall_into is not None:
+        current = catalog.conversations.get((scope.owner, scope.recall_into), -1)
+        visible &= catalog["recallable"] & (catalog["conversation"] != current)
+    return visible
+
+
+def _named_speakers(catalog: Catalog, query: str) -> dict[str, int]:
+    asked = set(words(query))
+    first_names = ((words(str(name))[:1], code) for name, code in catalog.speakers.items())
+    return {name[0]: code for name, code in first_names if name and name[0] in asked}

@@ -1,0 +1,99 @@
+"""Embeds items and queries, and knows why when it cannot."""
+
+import logging
+from collections.abc import Sequence
+
+from memory.errors import ModelFailure
+from memory.models import Embedder, Floats
+from memory.records import Item
+from memory.search.index import Index
+
+log = logging.getLogger(__name__)
+
+BATCH = 32
+_ITEM_CHARS = 1000
+
+
+class Semantic:
+    """Any failure of the embedder turns search to keywords, until `load` succeeds again."""
+
+    def __init__(self, index: Index, embedder: Embedder | None) -> None:
+        self._index = index
+        self._embedder = embedder
+        self._name = ""
+        self._problem: str | None = (
+            f"the embedding model {embedder.name} has not loaded yet"
+            if embedder
+            else "no embedding model is set"
+        )
+
+    @property
+    def loaded(self) -> bool:
+        return self._problem is None
+
+    def load(self, *, download: bool) -> bool:
+        if self._embedder and not self.loaded:
+            try:
+                self._embedder.load(download=download)
+                # An endpoint may serve another model under the same name, with another width.
+                self._name = f"{self._embedder.name} ({self._embedder.embed(['a']).shape[1]})"
+                self._problem = None
+            except ModelFailure as error:
+                self._fail(error)
+        return self.loaded
+
+    def adopt(self) -> None:
+        """Make this the index's embedder, dropping the vectors of any other."""
+        if self.loaded and self._index.state().embedder != self._name:
+            self._index.adopt_embedder(self._name)
+
+    def problem(self) -> str | None:
+        """Why search is on keywords alone, if it is."""
+        if self.loaded and self._index.state().embedder not in (None, self._name):
+            return "the index holds another embedder's vectors until the server or a reindex runs"
+        return self._problem
+
+    def describe(self) -> str:
+        waiting = self._index.counts()[1]
+        progress = f", with {waiting} items still to embed" if waiting else ""
+        return self.problem() or f"keywords and {self._name}{progress}"
+
+    def embed_query(self, text: str) -> Floats | None:
+        vectors = None if self.problem() else self._embed([text])
+        return None if vectors is None else vectors[0]
+
+    def embed_waiting(self, limit: int = BATCH) -> bool:
+        """Embed the newest items that have no vector. Says whether there were any."""
+        if self.problem():
+            return False
+        self.adopt()
+        epoch = self._index.state().epoch
+        waiting = self._index.unembedded(limit)
+        keys = sorted(waiting, key=lambda key: len(waiting[key].text))
+        for start in range(0, len(keys), BATCH):
+            batch = keys[start : start + BATCH]
+            vectors = self._embed([_passage(waiting[key]) for key in batch])
+            if vectors is None:
+                return False
+            self._index.store_vectors(epoch, batch, vectors)
+        return bool(keys)
+
+    def _embed(self, texts: Sequence[str]) -> Floats | None:
+        try:
+            vectors = self._embedder.embed(texts) if self._embedder else None
+            if vectors is not None and not self._name.endswith(f"({vectors.shape[1]})"):
+                raise ModelFailure("the embedding model has changed")
+        except ModelFailure as error:
+            self._fail(error)
+            return None
+        return vectors
+
+    def _fail(self, error: ModelFailure) -> None:
+        if self._problem != str(error):
+            log.warning("Memory search runs on keywords alone: %s", error)
+        self._problem = str(error)
+
+
+def _passage(item: Item) -> str:
+    context = item.speaker or (", ".join(item.topics) if item.kind == "note" else "")
+    return (f"{context}: {item.text}" if context else item.text)[:_ITEM_CHARS]

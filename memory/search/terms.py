@@ -1,0 +1,74 @@
+"""Turns text into the terms that the full-text index matches."""
+
+import re
+import unicodedata
+
+from memory.wording import LETTER, UNSPACED
+
+_WORD = re.compile(rf"[{UNSPACED}]+|{LETTER}+")
+_UNSPACED = re.compile(rf"[{UNSPACED}]")
+_HAN = re.compile("[\u3400-\u9fff]")
+_COMPOUND = re.compile(rf"(?<!\w){LETTER}+(?:[-_./:\\@]+{LETTER}+)+")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+STOP_WORDS = frozenset(
+    """
+    a about above after again all also am an and any are aren as at be because been before being
+    between both but by can could couldn d did didn do does doesn doing don down during each few
+    for from further had has have having he her here hers herself him himself his how i if in into
+    is isn it its itself just ll m me might more most my myself no nor not of off on once only or
+    other our ours out over own re s same shall she should so some such t than that the their
+    theirs them themselves then there these they this those through to too under until up us ve
+    very was wasn we were what when where which while who whom whose why will with would you your
+    yours yourself
+    """.split()  # noqa: SIM905
+)
+
+# The stemmer joins "paint" and "painted", but not these.
+_IRREGULAR = """
+    become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
+    catch/caught child/children choose/chose/chosen come/came draw/drew/drawn drink/drank
+    drive/drove/driven eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown
+    forget/forgot/forgotten get/got/gotten give/gave/given go/went/gone grow/grew/grown hear/heard
+    hold/held keep/kept know/knew/known lead/led leave/left lose/lost make/made man/men meet/met
+    pay/paid person/people ride/rode run/ran say/said see/saw/seen sell/sold send/sent sing/sang
+    sleep/slept speak/spoke/spoken spend/spent swim/swam take/took/taken teach/taught tell/told
+    think/thought throw/threw/thrown wear/wore/worn win/won woman/women write/wrote/written
+"""
+_FORMS = {form: group.split("/") for group in _IRREGULAR.split() for form in group.split("/")}
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words. Camel case adds its parts, and unspaced scripts give pairs of letters."""
+    found: list[str] = []
+    for word in _WORD.findall(unicodedata.normalize("NFKC", text)):
+        if _UNSPACED.match(word):
+            found += [word[i : i + 2] for i in range(max(len(word) - 1, 1))]
+            found += _HAN.findall(word)
+        else:
+            found.append(word.lower())
+            if not word.islower() and len(parts := _HUMP.split(word)) > 1:
+                found += [part.lower() for part in parts]
+    return found
+
+
+def content_words(text: str) -> list[str]:
+    return list(dict.fromkeys(word for word in words(text) if word not in STOP_WORDS))
+
+
+def hidden_words(text: str) -> str:
+    """The words of a text that SQLite's tokenizer would not find by itself."""
+    if text.isascii() and not _HUMP.search(text):
+        return ""
+    plain = set(re.findall(r"[^\W_]+", text.lower()))
+    return " ".join(word for word in dict.fromkeys(words(text)) if word not in plain)
+
+
+def query_terms(text: str) -> list[str]:
+    """Content words, then each identifier or path as a phrase. Stop words if there is no other."""
+    phrases = [" ".join(_WORD.findall(match)).lower() for match in _COMPOUND.findall(text)]
+    return list(dict.fromkeys(content_words(text) + phrases or words(text)))
+
+
+def forms(term: str) -> list[str]:
+    return _FORMS.get(term, [term])

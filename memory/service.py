@@ -1,0 +1,285 @@
+"""The one implementation behind the chat, the routes, the commands and the tools."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import Engine
+
+from memory.archive import Flag, prepare
+from memory.background import Background
+from memory.errors import InvalidInput, NoSuchItem
+from memory.facts import new_fact
+from memory.folder import Folder
+from memory.jobs import Jobs
+from memory.markdown import read_markdown
+from memory.models import Embedder, LanguageModel
+from memory.pipeline import Pipeline
+from memory.purge import Purged, out_of_reach, purge
+from memory.reading import Files
+from memory.recall import compose, core_text, strip_recall
+from memory.records import (
+    DEFAULT_CATEGORY,
+    LOCAL_OWNER,
+    Category,
+    Conversation,
+    Hit,
+    Item,
+    Kind,
+    Recall,
+    Status,
+    now,
+    storable,
+)
+from memory.search.index import Index
+from memory.search.relevance import is_small_talk
+from memory.search.searcher import MAX_HITS, Scope, Searcher
+from memory.search.semantic import Semantic
+from memory.store import AREAS, Store
+from memory.transfer import export_lines, import_lines
+
+# What a caller waits for. The rest of a larger batch is found by keywords until its turn comes.
+_EMBEDDED_AT_ONCE = 200
+
+
+class Memory:
+    """A folder of Markdown, searched and kept clean. Every method is safe in any thread.
+
+    A server calls `start`, which keeps the memory up to date in the background. A command calls
+    `refresh` once instead. Any number of either may share a folder.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        engine: Engine,
+        *,
+        model: LanguageModel | None = None,
+        embedder: Embedder | None = None,
+        extract_delay: float = 30,
+        daily_calls: int = 500,
+        recall_items: int = 5,
+        recall_chars: int = 2000,
+    ) -> None:
+        self._folder = Folder(folder)
+        self._index = Index(self._folder)
+        self._store = Store(self._folder, self._index)
+        self._semantic = Semantic(self._index, embedder)
+        self._searcher = Searcher(self._index, self._semantic)
+        self._jobs = Jobs(engine)
+        stopping = threading.Event()
+        self._pipeline = Pipeline(
+            self._store,
+            self._searcher,
+            self._jobs,
+            model,
+            delay=extract_delay,
+            daily_calls=daily_calls,
+            stopping=stopping,
+        )
+        self._background = Background(
+            self._store, self._searcher, self._semantic, self._pipeline, stopping
+        )
+        self._daily_calls = daily_calls
+        self._recall_items = recall_items
+        self._recall_chars = recall_chars
+        self.files = Files(self._folder)
+
+    def start(self, *, extract: bool = True) -> None:
+        """Returns at once. With `extract=False`, model calls are left to another process."""
+        if extract:
+            # A restart often follows a mended key or address.
+            self._jobs.retry_failed()
+        self._background.start(extract=extract)
+
+    def close(self) -> None:
+        """Stop the background work. What is unfinished stays in the queue."""
+        self._background.stop()
+        self._index.close()
+
+    def refresh(self, *, embedder: bool = False) -> None:
+        """Take in changes to the folder now, and load the embedder if asked and at hand."""
+        for area in AREAS:
+            self._store.scan(area)
+        if embedder and self._semantic.load(download=False):
+            self._semantic.embed_waiting(_EMBEDDED_AT_ONCE)
+
+    def work(self) -> None:
+        """Do in this thread all the queued work that is due."""
+        self.refresh()
+        while self._pipeline.archive_next() or self._pipeline.ask_next():
+            pass
+        while self._semantic.embed_waiting():
+            pass
+
+    def reindex(self) -> None:
+        """Throw the index away and build it again from the folder."""
+        self._index.discard()
+        self.refresh()
+        self._semantic.load(download=True)
+        while self._semantic.embed_waiting(_EMBEDDED_AT_ONCE):
+            pass
+
+    def status(self) -> Status:
+        depth, oldest, job_error = self._jobs.backlog()
+        return Status(
+            queue_depth=depth,
+            oldest_waiting=datetime.fromtimestamp(oldest, UTC) if oldest else None,
+            last_error=self._background.error or job_error or next(iter(self.unreadable()), None),
+            calls_today=self._jobs.calls_today(),
+            daily_calls=self._daily_calls,
+            indexed_items=self._index.counts()[0],
+            search_mode="keywords" if self.search_notice() else "hybrid",
+            search_reason=self._semantic.describe(),
+        )
+
+    def unreadable(self) -> list[str]:
+        """Why each file that is left out of the index cannot be read."""
+        return list(self._store.unreadable.copy().values())
+
+    def search_notice(self) -> str | None:
+        """What to tell someone who searches while it runs on keywords alone."""
+        problem = self._semantic.problem()
+        return problem and f"Searched by keywords alone: {problem}."
+
+    def capture(self, conversation: Conversation) -> None:
+        """Queue messages durably, free of secrets. One that was seen before is taken once."""
+        excerpt = prepare(conversation, extract=True)
+        if excerpt.messages:
+            self._jobs.add("archive", excerpt)
+            self._background.wake()
+
+    def submit(self, conversation: Conversation, *, extract: bool = True) -> int:
+        """Archive messages now, so that search finds them. Returns how many were new."""
+        excerpt = prepare(conversation, extract=extract)
+        with self._folder.locked():
+            if extract:
+                added = self._pipeline.archive(self._jobs.add("archive", excerpt))
+            else:
+                added = len(self._store.add_messages(excerpt))
+        self._semantic.embed_waiting(min(added, _EMBEDDED_AT_ONCE))
+        return added
+
+    def close_conversation(self, conversation_id: str, *, owner: str) -> None:
+        """The conversation is over, so its facts and summary need wait no longer."""
+        self._jobs.add_ending(owner, storable(conversation_id))
+        self._background.wake()
+
+    def flag_conversation(self, conversation_id: str, *, owner: str) -> None:
+        """Mark an archived conversation as one that holds a procedure worth keeping."""
+        while self._pipeline.archive_next():
+            pass
+        self._store.annotate(owner, storable(conversation_id), Flag(at=now()))
+
+    def search(
+        self, query: str, *, owner: str, limit: int = 10, kinds: Collection[Kind] = ()
+    ) -> list[Hit]:
+        """The best matches among what is shared and what is the owner's. Any text is a query."""
+        if not 1 <= limit <= MAX_HITS:
+            raise InvalidInput(f"The limit must be between 1 and {MAX_HITS}.")
+        return self._searcher.search(query, limit, Scope(owner, kinds))
+
+    def recall(
+        self,
+        prompt: str,
+        *,
+        owner: str,
+        conversation_id: str,
+        seen: Collection[str] = (),
+        core: bool = False,
+    ) -> Recall:
+        """What the model should know for this prompt, less `seen` and this conversation's own.
+
+        `core` adds MEMORY.md and USER.md, whose items then count as recalled.
+        """
+        files = self.files.core() if core else {}
+        in_core = [
+            item.id
+            for name, text in files.items()
+            for item in read_markdown(name, core_text(name, text))
+        ]
+        prompt = strip_recall(prompt)
+        items: list[Item] = []
+        if self._recall_items and not is_small_talk(prompt):
+            known = {*seen, *in_core}
+            # Asking again does not dig up ever weaker matches: those seen keep their places.
+            scope = Scope(owner, recall_into=conversation_id, close_only=True)
+            hits = self._searcher.search(prompt, 2 * self._recall_items, scope)
+            items = [hit.item for hit in hits if hit.item.id not in known][: self._recall_items]
+        block = compose(items, self._recall_chars, files)
+        return Recall(block.text, (*block.ids, *in_core))
+
+    def save(
+        self,
+        text: str,
+        *,
+        owner: str,
+        source: str,
+        category: Category = DEFAULT_CATEGORY,
+        topics: Iterable[str] = (),
+        replaces: Collection[str] = (),
+        conversation_id: str | None = None,
+        project: str | None = None,
+        at: datetime | None = None,
+    ) -> tuple[Item, bool]:
+        """Store a fact. Returns it and True, or for a repeat the one already held and False."""
+        fact = new_fact(
+            text,
+            source=storable(source),
+            at=at or now(),
+            category=category,
+            topics=topics,
+            owner=owner,
+            conversation_id=conversation_id and storable(conversation_id),
+            project=project and storable(project),
+            replaces=[self._fact(fact_id, owner).id for fact_id in replaces],
+        )
+        stored, is_new = self._store.add_fact(fact)
+        self._semantic.embed_waiting(int(is_new))
+        return stored, is_new
+
+    def get(self, item_id: str, *, owner: str) -> Item:
+        """Any item, stale facts included."""
+        for item in self._store.current(lambda: self._index.get([storable(item_id)])):
+            if item.owner == owner or not item.private:
+                return item
+        raise NoSuchItem(f"The memory has no item {storable(item_id)[:200]!r}.")
+
+    def forget(self, fact_id: str, *, owner: str) -> Item:
+        """Make a fact stale: still readable by its id, but never found or recalled."""
+        return self._store.retire(self._fact(fact_id, owner).id, now())
+
+    def purge(self, fact_id: str, *, owner: str) -> Purged:
+        """Erase a fact's text for good, and say where copies may remain."""
+        self.refresh()
+        fact = self._fact(fact_id, owner)
+        changed = purge(self._store, self._jobs, fact)
+        similar = self._searcher.search(fact.text, 5, Scope(owner, stale=True, close_only=True))
+        left = tuple(hit.item for hit in similar)
+        return Purged(fact.id, tuple(changed), left, out_of_reach(self._store))
+
+    def _fact(self, fact_id: str, owner: str) -> Item:
+        item = self.get(fact_id, owner=owner)
+        if item.kind != "fact":
+            raise InvalidInput(f"{item.id} is a {item.kind}, not a fact. Edit {item.path} instead.")
+        return item
+
+    def export(self, *, owner: str = LOCAL_OWNER) -> Iterator[str]:
+        """The whole memory as lines of JSON, without other owners' conversations."""
+        return export_lines(self._store, owner)
+
+    def merge(self, export: Path, *, owner: str = LOCAL_OWNER) -> dict[str, int]:
+        """Add what an export holds and this memory lacks. Returns the counts by kind."""
+
+        def read() -> Iterator[str]:
+            try:
+                with export.open(encoding="utf-8-sig") as lines:
+                    yield from lines
+            except (OSError, UnicodeDecodeError) as error:
+                raise InvalidInput(f"Cannot read {export} as UTF-8 text: {error}") from error
+
+        self.refresh()
+        added = import_lines(self._store, read, owner)
+        self.refresh()
+        return added
