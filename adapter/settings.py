@@ -109,6 +109,9 @@ class Settings(BaseSettings):
         ["agent:*:main", "agent:*:explicit:*", "agent:*:cron:*"],
         description="OpenClaw session keys that get native tools and memory.",
     )
+    session_days: PositiveFloat = Field(
+        30, description="Sessions unused for this long are deleted with their transcripts."
+    )
     request_timeout_seconds: PositiveFloat = Field(
         120, description="Time without progress before a 504. A running tool is progress."
     )
@@ -116,7 +119,7 @@ class Settings(BaseSettings):
     idle_seconds: PositiveFloat = Field(
         900, description="How long a process waits for the next turn, or for tool results."
     )
-    queue_seconds: NonNegativeFloat = Field(
+    queue_seconds: PositiveFloat = Field(
         30, description="How long a request waits for a free process before a 429."
     )
     shutdown_seconds: NonNegativeInt = Field(

@@ -1,0 +1,1 @@
+"""Claude Code behind typed events. The only package that imports the Agent SDK."""

@@ -1,0 +1,92 @@
+"""What a Claude Code process reports while it works.
+
+An `entry` is the uuid of a transcript entry: a place at which the session can be resumed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from adapter.claude.messages import Json, ToolCall
+
+
+@dataclass(frozen=True)
+class PromptAccepted:
+    """Claude Code has read the prompt."""
+
+
+@dataclass(frozen=True)
+class ModelStarted:
+    """One model call of the turn has begun to answer."""
+
+    prompt_tokens: int
+    cached_tokens: int
+
+
+@dataclass(frozen=True)
+class ModelStopped:
+    output_tokens: int
+    hit_limit: bool
+
+
+@dataclass(frozen=True)
+class BlockStarted:
+    """The model has begun to think, to write or to call a tool."""
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolStarted:
+    """The model called a tool that runs on our side."""
+
+    name: str
+    arguments: Json
+    entry: str
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    failed: bool
+    entry: str
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """Claude Code replaced the conversation so far with a summary."""
+
+
+@dataclass(frozen=True)
+class ClientToolsCalled:
+    """The turn waits for the results of these calls."""
+
+    calls: tuple[ToolCall, ...]
+    entry: str
+
+
+@dataclass(frozen=True)
+class TurnFinished:
+    structured: Any
+    entry: str
+
+
+Event = (
+    PromptAccepted
+    | ModelStarted
+    | ModelStopped
+    | BlockStarted
+    | TextDelta
+    | ThinkingDelta
+    | ToolStarted
+    | ToolFinished
+    | Compacted
+    | ClientToolsCalled
+    | TurnFinished
+)

@@ -1,0 +1,77 @@
+"""Turns Claude Code's failures into errors with a true status and a remedy."""
+
+from adapter.claude.signin import HOW_TO_SIGN_IN
+from adapter.errors import (
+    AdapterError,
+    BadRequest,
+    NotFound,
+    RateLimited,
+    TooLarge,
+    Unavailable,
+    UpstreamFailed,
+)
+
+# Anthropic answers 400 to these as well, but they are about the account, so a client should
+# fail over instead of blaming its request.
+_ACCOUNT_WORDS = ("extra usage", "credit balance", "usage limit", "credential", "organization")
+
+
+def model_failure(
+    status: int | None, kind: str | None, detail: str, retry_after: float | None = None
+) -> AdapterError:
+    """The error for a failed model call, from its HTTP status and Claude Code's name for it."""
+    lowered = detail.lower()
+    if "prompt is too long" in lowered or "context window" in lowered:
+        # OpenClaw looks for these words in the message, and then compacts.
+        return BadRequest(
+            f"Context length exceeded: {detail}. Shorten or compact the conversation.",
+            code="context_length_exceeded",
+        )
+    if status == 429 or kind == "rate_limit":
+        return RateLimited(f"Claude's rate limit was reached: {detail}", retry_after=retry_after)
+    if status == 401 or (kind == "authentication_failed" and status != 403):
+        return Unavailable(
+            f"Claude Code has no valid sign-in ({detail}). {HOW_TO_SIGN_IN}",
+            code="claude_not_signed_in",
+        )
+    if (
+        status in (402, 403)
+        or kind == "billing_error"
+        or any(word in lowered for word in _ACCOUNT_WORDS)
+    ):
+        return UpstreamFailed(
+            f"Anthropic refused the request: {detail}. Check the account's plan and balance, "
+            "or use an API key.",
+            code="upstream_refused",
+        )
+    if status == 404:
+        return NotFound(detail, code="model_not_found")
+    if status == 413:
+        return TooLarge(f"The request is too large for the model: {detail}")
+    if status == 400 or kind == "invalid_request":
+        return BadRequest(f"The model rejected the request: {detail}")
+    if status in (503, 529):
+        return Unavailable(f"Claude is overloaded ({detail}). Try again.", retry_after=retry_after)
+    return UpstreamFailed(f"The model call failed ({detail}). Try again.")
+
+
+def refusal() -> AdapterError:
+    return UpstreamFailed(
+        "The model refused to go on with this request. Reword it, or start a new chat.",
+        code="model_refusal",
+    )
+
+
+def crash(cause: str) -> AdapterError:
+    return UpstreamFailed(
+        f"Claude Code stopped unexpectedly ({cause}). Try again to resume the session.",
+        code="claude_crashed",
+    )
+
+
+def cannot_start(cause: str) -> AdapterError:
+    return Unavailable(
+        f"Claude Code could not start ({cause}). Check ADAPTER_CLAUDE_CLI_PATH, or install the "
+        "adapter again.",
+        code="claude_unavailable",
+    )

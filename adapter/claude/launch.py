@@ -1,0 +1,147 @@
+"""How a Claude Code process is set up: its prompt, its tools and their limits."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Flag, auto
+from pathlib import Path
+from typing import Any, Literal, cast
+
+from claude_agent_sdk import ClaudeAgentOptions
+
+from adapter.claude.client_tools import model_name
+from adapter.claude.messages import Json, Tool
+from adapter.claude.signin import environment
+
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+
+# A line from Claude Code can hold a whole request's attachments. The SDK's default is 1 MiB.
+_MAX_LINE_BYTES = 256 * 2**20
+
+_BEHAVIOUR = {
+    # Memory is ours, and nothing may run or answer between turns.
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_MCP_AUTO_BACKGROUND_MS": "0",
+    # `git status` at start would run commands named in a workspace's .git/config.
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
+    # A second try without streaming would repeat text that the client already has.
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",
+    # Makes Claude Code announce a long Retry-After too. We end the wait; see translate.py.
+    "CLAUDE_CODE_RETRY_WATCHDOG": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "2",
+    # The transcript must be on disk before we store a place in it.
+    "CLAUDE_CODE_EAGER_FLUSH": "1",
+    # The client's tool descriptions and results reach the model unchanged.
+    "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH": "1000000",
+    "MAX_MCP_OUTPUT_TOKENS": "10000000",
+    "CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off",
+    "ENABLE_TOOL_SEARCH": "false",
+    "DISABLE_AUTOUPDATER": "1",
+}
+
+
+class Native(Flag):
+    """What Claude Code's own tools may do."""
+
+    NONE = 0
+    READ = auto()
+    WRITE = auto()
+    SHELL = auto()
+    FETCH = auto()
+    SEARCH = auto()
+    FILES = READ | WRITE
+    ALL = FILES | SHELL | FETCH | SEARCH
+
+
+_NATIVE_TOOLS = {
+    Native.READ: ("Read", "Glob", "Grep"),
+    Native.WRITE: ("Write", "Edit", "NotebookEdit"),
+    Native.SHELL: ("Bash",),
+    Native.FETCH: ("WebFetch",),
+    Native.SEARCH: ("WebSearch",),
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Everything that is fixed for the life of a process."""
+
+    workspace: Path
+    model: str
+    system: str
+    native: Native = Native.NONE
+    tools: tuple[Tool, ...] = ()
+    schema: Json | None = None
+    effort: Effort | None = None
+    thinking: bool = True
+    memory_tools: bool = False
+
+
+@dataclass(frozen=True)
+class Steering:
+    """What can change from one request to the next on the same process."""
+
+    max_tokens: int | None = None
+    must_call: bool = False
+    tool: str | None = None
+    parallel_calls: bool = True
+
+    def variables(self) -> dict[str, str]:
+        choice: Json = {"type": "any" if self.must_call else "auto"}
+        if self.tool:
+            choice = {"type": "tool", "name": model_name(self.tool)}
+        if not self.parallel_calls:
+            choice["disable_parallel_tool_use"] = True
+        body = "" if choice == {"type": "auto"} else json.dumps({"tool_choice": choice})
+        return {
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(self.max_tokens or ""),
+            "CLAUDE_CODE_EXTRA_BODY": body,
+        }
+
+
+def options(launch: Launch, prompt_file: Path, servers: Mapping[str, Any]) -> ClaudeAgentOptions:
+    """The SDK's options. Nothing is loaded from the workspace, since the agent can write there."""
+    extra = environment()
+    # Claude Code's own prompt is about its own tools, and is left out with them. Without
+    # `snapshot`, a resumed session would ignore a changed prompt.
+    own = {"type": "preset", "preset": "claude_code"}
+    system = (own if launch.native else {"type": "custom", "prompt": ""}) | {"snapshot": False}
+    # A long prompt does not fit on a command line.
+    flags: dict[str, str | None] = {"append-system-prompt-file": str(prompt_file)}
+    if launch.thinking:
+        flags["thinking-display"] = "summarized"
+    return ClaudeAgentOptions(
+        cwd=launch.workspace,
+        model=launch.model,
+        system_prompt=cast(Any, system),
+        tools=_tool_names(launch.native),
+        allowed_tools=[*_allowed(launch.native), *(f"mcp__{name}" for name in servers)],
+        permission_mode="dontAsk",
+        mcp_servers={
+            name: cast(Any, {"type": "sdk", "name": name, "instance": server, "alwaysLoad": True})
+            for name, server in servers.items()
+        },
+        strict_mcp_config=True,
+        setting_sources=[],
+        settings=json.dumps(extra.settings),
+        env=extra.variables | _BEHAVIOUR,
+        effort=launch.effort,
+        thinking=None if launch.thinking else {"type": "disabled"},
+        output_format=launch.schema and {"type": "json_schema", "schema": launch.schema},
+        verbatim_prompts=True,
+        include_partial_messages=True,
+        max_buffer_size=_MAX_LINE_BYTES,
+        extra_args=flags,
+    )
+
+
+def _tool_names(native: Native) -> list[str]:
+    return [name for right in native for name in _NATIVE_TOOLS[right]]
+
+
+def _allowed(native: Native) -> list[str]:
+    """Without a shell, files are confined to the workspace, where reading needs no rule."""
+    if Native.SHELL in native:
+        return _tool_names(native)
+    return _tool_names(native & ~Native.FILES) + (["Edit(./**)"] if Native.WRITE in native else [])

@@ -1,0 +1,106 @@
+"""Keeps processes warm between requests, within an idle limit and a cap."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from adapter.claude.process import Process
+from adapter.errors import AdapterError, RateLimited, Unavailable
+from adapter.settings import Settings
+
+
+@dataclass(eq=False)
+class Lease:
+    """A process and whose it is. It is busy unless parked at a checkpoint."""
+
+    process: Process
+    conversation: str
+    parked_at: int | None = None
+    awaits_tools: bool = False
+    admitted: bool = False
+    timer: asyncio.TimerHandle | None = None
+
+    @property
+    def idle(self) -> bool:
+        return self.process.alive and self.parked_at is not None
+
+    @property
+    def busy(self) -> bool:
+        return self.process.alive and self.parked_at is None
+
+
+class Pool:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._leases: dict[Lease, asyncio.Task[None]] = {}
+        self._changed = asyncio.Event()
+        self._queue = asyncio.Lock()
+
+    def __len__(self) -> int:
+        return sum(lease.admitted for lease in self._leases)
+
+    def find(self, wanted: Callable[[Lease], bool]) -> list[Lease]:
+        """Matching leases, including those whose process is still on its way out."""
+        return [lease for lease in self._leases if wanted(lease)]
+
+    def on_session(self, session_id: str) -> list[Lease]:
+        return self.find(lambda lease: lease.process.session_id == session_id)
+
+    def add(self, process: Process, conversation: str) -> Lease:
+        """Claim the process's session at once. It may start when `admit` returns."""
+        lease = Lease(process, conversation)
+        self._leases[lease] = asyncio.create_task(self._forget_on_exit(lease))
+        return lease
+
+    async def admit(self, lease: Lease) -> None:
+        """Wait for room under the cap: idle processes go first, then requests queue."""
+        try:
+            async with asyncio.timeout(self._settings.queue_seconds), self._queue:
+                while len(self) >= self._settings.max_processes:
+                    self._make_room()
+                    self._changed.clear()
+                    await self._changed.wait()
+                lease.admitted = True
+        except TimeoutError:
+            raise RateLimited(
+                f"All {self._settings.max_processes} Claude Code processes are busy. Try again, "
+                "or raise ADAPTER_MAX_PROCESSES.",
+                retry_after=5,
+            ) from None
+
+    def take(self, lease: Lease) -> None:
+        lease.parked_at = None
+        if lease.timer:
+            lease.timer.cancel()
+
+    def park(self, lease: Lease, checkpoint: int, *, awaits_tools: bool) -> None:
+        """Keep the process for the request that continues from `checkpoint`."""
+        for other in self.find(lambda other: other.conversation == lease.conversation):
+            if other.idle and not other.awaits_tools:
+                other.process.stop()
+        lease.parked_at, lease.awaits_tools = checkpoint, awaits_tools
+        loop = asyncio.get_running_loop()
+        lease.timer = loop.call_later(self._settings.idle_seconds, lease.process.stop)
+        self._changed.set()
+
+    async def end(self, leases: list[Lease], reason: AdapterError | None = None) -> None:
+        for lease in leases:
+            lease.process.stop(reason)
+        for lease in leases:
+            await lease.process.exited.wait()
+
+    async def close(self) -> None:
+        await self.end(list(self._leases), Unavailable("The server is shutting down. Try again."))
+
+    def _make_room(self) -> None:
+        """Stop the longest-idle process, sparing those that wait for tools while others exist."""
+        idle = self.find(lambda lease: lease.idle)
+        leaving = self.find(lambda lease: lease.admitted and not lease.process.alive)
+        if idle and not leaving:
+            min(idle, key=lambda lease: (lease.awaits_tools, lease.parked_at)).process.stop()
+
+    async def _forget_on_exit(self, lease: Lease) -> None:
+        await lease.process.exited.wait()
+        self.take(lease)
+        del self._leases[lease]
+        self._changed.set()

@@ -1,0 +1,190 @@
+"""One Claude Code process, from start to exit."""
+
+import asyncio
+import logging
+import tempfile
+import time
+import uuid
+from collections import deque
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher
+
+from adapter.claude import client_tools, events, failures, reaper
+from adapter.claude.launch import Launch, Steering, options
+from adapter.claude.messages import Json, ToolResult
+from adapter.claude.translate import Translator
+from adapter.errors import AdapterError, TimedOut
+from adapter.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_EXIT_SECONDS = 3
+
+
+class Process:
+    """Holds one session. After any failure it stops, and the session needs a new process."""
+
+    def __init__(self, settings: Settings, launch: Launch, session_id: str | None) -> None:
+        """Without a `session_id`, no transcript is written."""
+        self.launch = launch
+        self.session_id = session_id
+        self.may_compact = False
+        self.exited = asyncio.Event()
+        self._settings = settings
+        self._client_tools = client_tools.ClientTools(launch.tools)
+        self._translator = Translator(self._client_tools)
+        self._events: asyncio.Queue[events.Event | AdapterError | None] = asyncio.Queue()
+        self._client = ClaudeSDKClient()
+        self._steering = Steering()
+        self._stderr: deque[str] = deque(maxlen=3)
+        self._task: asyncio.Task[None] | None = None
+        self._system_process: psutil.Process | None = None
+        self._family: list[psutil.Process] = []
+        self._ended: AdapterError | None = None
+        self._heard_at = 0.0
+
+    @property
+    def alive(self) -> bool:
+        return self._ended is None
+
+    async def start(
+        self, resume_at: str | None = None, servers: Mapping[str, Any] | None = None
+    ) -> None:
+        """Start a new session, or resume this one at a transcript entry."""
+        if self._ended:
+            raise self._ended
+        servers = dict(servers or {})
+        if self.launch.tools:
+            servers[client_tools.SERVER] = self._client_tools.server
+        with tempfile.NamedTemporaryFile() as prompt_file:
+            prompt_file.write(self.launch.system.encode())
+            prompt_file.flush()
+            self._client.options = self._options(Path(prompt_file.name), servers, resume_at)
+            # The SDK's client must be opened and closed by one task, which no request can be.
+            self._task = asyncio.create_task(self._run())
+            self._task.add_done_callback(lambda _: self.exited.set())
+            await self._receive()
+
+    async def steer(self, steering: Steering) -> None:
+        if steering != self._steering:
+            self._steering = steering
+            request = {"subtype": "apply_flag_settings", "settings": {"env": steering.variables()}}
+            query: Any = self._client._query  # The SDK has no public call for this request.
+            await self._write(query._send_control_request(request))
+
+    async def send(self, blocks: Sequence[Json]) -> str:
+        """Begin a turn with this prompt. Returns the prompt's transcript entry."""
+        entry = str(uuid.uuid4())
+
+        async def prompt() -> AsyncIterator[Json]:
+            yield {"type": "user", "uuid": entry, "message": {"role": "user", "content": blocks}}
+
+        await self._write(self._client.query(prompt()))
+        return entry
+
+    def answer(self, results: Sequence[ToolResult]) -> None:
+        """Go on with a turn that waits for the client's tools."""
+        for result in results:
+            self._translator.awaited_calls.discard(result.call_id)
+            self._client_tools.answer(result)
+
+    async def next_event(self) -> events.Event:
+        """Wait for the turn's next event. Raises if the turn fails or makes no progress."""
+        event = await self._receive()
+        assert event is not None
+        return event
+
+    def stop(self, reason: AdapterError | None = None) -> None:
+        """End the process and its running tools. `exited` is set once its transcript is final."""
+        if self._ended:
+            return
+        self._ended = reason or failures.crash("it was stopped")
+        self._events.put_nowait(self._ended)
+        if self._system_process:
+            self._family = reaper.terminate(self._system_process)
+            asyncio.get_running_loop().call_later(_EXIT_SECONDS, reaper.kill, self._family)
+        elif self._task:
+            self._task.cancel()
+        else:
+            self.exited.set()
+
+    def _options(
+        self, prompt_file: Path, servers: Mapping[str, Any], resume_at: str | None
+    ) -> ClaudeAgentOptions:
+        chosen = options(self.launch, prompt_file, servers)
+        chosen.cli_path = self._settings.claude_cli_path
+        chosen.stderr = self._stderr.append
+        chosen.hooks = {"PreCompact": [HookMatcher(hooks=[self._before_compaction])]}
+        if resume_at:
+            chosen.resume, chosen.resume_session_at = self.session_id, resume_at
+        elif self.session_id:
+            chosen.session_id = self.session_id
+        else:
+            chosen.extra_args["no-session-persistence"] = None
+        return chosen
+
+    async def _before_compaction(self, *_: Any) -> Any:
+        return {} if self.may_compact else {"decision": "block", "reason": "The client compacts."}
+
+    async def _run(self) -> None:
+        try:
+            async with self._client:
+                info = await self._client.get_server_info() or {}
+                self._system_process = psutil.Process(info["pid"])
+                reaper.watch(self._system_process)
+                self._events.put_nowait(None)
+                async for message in self._client.receive_messages():
+                    self._hear(message)
+            self.stop(failures.crash("it exited"))
+        except Exception as error:  # The SDK raises plain Exceptions too.
+            cause = " ".join([str(error).split("\n")[0], *self._stderr])[:500]
+            self.stop((failures.crash if self._system_process else failures.cannot_start)(cause))
+        finally:
+            reaper.kill(self._family)
+
+    def _hear(self, message: Any) -> None:
+        self._heard_at = time.monotonic()
+        if self._ended:
+            return
+        try:
+            for event in self._translator.translate(message):
+                self._events.put_nowait(event)
+                if isinstance(event, events.ModelStopped) and event.hit_limit:
+                    # Left alone, Claude Code asks the model to go on.
+                    self.stop(failures.model_failure(None, None, "the output limit was reached"))
+        except AdapterError as error:
+            self.stop(error)
+
+    async def _receive(self) -> events.Event | None:
+        """The next event, or None once when the process is ready."""
+        limit = self._settings.request_timeout_seconds
+        self._heard_at = time.monotonic()
+        while (remaining := self._heard_at + limit - time.monotonic()) > 0:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(remaining):
+                    event = await self._events.get()
+                if isinstance(event, AdapterError):
+                    raise event
+                return event
+            if self._translator.running_tools:
+                self._heard_at = time.monotonic()
+        raise self._timed_out()
+
+    async def _write(self, writing: Any) -> None:
+        try:
+            await asyncio.wait_for(writing, self._settings.request_timeout_seconds)
+        except TimeoutError:
+            raise self._timed_out() from None
+        except Exception as error:  # The SDK raises plain Exceptions too.
+            raise self._ended or failures.crash(str(error)) from error
+
+    def _timed_out(self) -> TimedOut:
+        return TimedOut(
+            f"Claude Code made no progress for {self._settings.request_timeout_seconds:g} s. "
+            "Try again, or raise ADAPTER_REQUEST_TIMEOUT_SECONDS."
+        )

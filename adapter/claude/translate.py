@@ -1,0 +1,128 @@
+"""Translates the SDK's messages into our events, and its failures into our errors."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+import claude_agent_sdk as sdk
+
+from adapter.claude import events, failures
+from adapter.claude.client_tools import ClientTools
+from adapter.claude.messages import Json, ToolCall
+
+log = logging.getLogger(__name__)
+
+# A client can fail over to another model, so only brief trouble is worth waiting out.
+_MAX_RETRIES = 2
+_MAX_RETRY_DELAY_SECONDS = 2
+_STRUCTURED_OUTPUT = "StructuredOutput"
+
+
+class Translator:
+    """Follows one process. `translate` raises when the turn has failed."""
+
+    def __init__(self, client_tools: ClientTools) -> None:
+        self._client_tools = client_tools
+        self._entry = ""
+        self._calls: list[ToolCall] = []
+        self._call_entry = ""
+        self._has_output = False
+        self._failure: str | None = None
+        self._limit_resets_at: float | None = None
+        self.running_tools: set[str] = set()
+        self.awaited_calls: set[str] = set()
+
+    def translate(self, message: sdk.Message) -> Iterator[events.Event]:
+        match message:
+            case sdk.StreamEvent() if self._failure is None:
+                yield from self._stream(message.event)
+            case sdk.AssistantMessage(model="<synthetic>"):
+                # An error posing as an answer. The result that follows has its status.
+                self._failure = message.error or "unknown"
+            case sdk.AssistantMessage():
+                yield from self._assistant(message)
+            case sdk.UserMessage():
+                yield from self._results(message)
+            case sdk.ResultMessage():
+                yield self._finish(message)
+            case sdk.SystemMessage(subtype="init"):
+                yield events.PromptAccepted()
+            case sdk.SystemMessage(subtype="api_retry"):
+                self._allow_retry(message.data)
+            case sdk.SystemMessage(subtype="compact_boundary"):
+                yield events.Compacted()
+            case sdk.RateLimitEvent(rate_limit_info=limit):
+                self._limit_resets_at = limit.resets_at if limit.status == "rejected" else None
+            case _:
+                log.debug("Skipping %s", getattr(message, "subtype", type(message).__name__))
+
+    def _stream(self, event: Json) -> Iterator[events.Event]:
+        match event:
+            case {"type": "message_start", "message": {"usage": usage}}:
+                if self._has_output:
+                    raise failures.model_failure(None, None, "the answer broke off")
+                cached = usage.get("cache_read_input_tokens") or 0
+                written = usage.get("cache_creation_input_tokens") or 0
+                yield events.ModelStarted(usage.get("input_tokens", 0) + cached + written, cached)
+            case {"type": "content_block_start"}:
+                yield events.BlockStarted()
+            case {"delta": {"type": "text_delta", "text": text}} if text:
+                self._has_output = True
+                yield events.TextDelta(text)
+            case {"delta": {"type": "thinking_delta", "thinking": text}} if text:
+                yield events.ThinkingDelta(text)
+            case {"type": "message_delta", "delta": {"stop_reason": "refusal"}}:
+                raise failures.refusal()
+            case {"type": "message_delta", "delta": {"stop_reason": str(reason)}}:
+                self._has_output = False
+                tokens = event.get("usage", {}).get("output_tokens", 0)
+                yield events.ModelStopped(
+                    tokens, hit_limit=reason in ("max_tokens", "model_context_window_exceeded")
+                )
+            case {"type": "message_stop"} if self._calls and not self._has_output:
+                # Handlers run one at a time, so only the stream shows all parallel calls.
+                calls, self._calls = tuple(self._calls), []
+                yield events.ClientToolsCalled(calls, self._call_entry)
+
+    def _assistant(self, message: sdk.AssistantMessage) -> Iterator[events.Event]:
+        self._entry = self._call_entry = message.uuid or self._entry
+        for block in message.content:
+            if not isinstance(block, sdk.ToolUseBlock) or block.name == _STRUCTURED_OUTPUT:
+                continue
+            self._has_output = True
+            if name := self._client_tools.client_name(block.name):
+                self._calls.append(ToolCall(block.id, name, block.input))
+                self.awaited_calls.add(block.id)
+            else:
+                self.running_tools.add(block.id)
+                yield events.ToolStarted(block.name, block.input, self._entry)
+
+    def _results(self, message: sdk.UserMessage) -> Iterator[events.Event]:
+        for block in message.content:
+            if not isinstance(block, sdk.ToolResultBlock):
+                continue
+            if block.tool_use_id in self.awaited_calls:
+                raise failures.model_failure(None, None, "the model made a malformed tool call")
+            self._entry = message.uuid or self._entry
+            ours = block.tool_use_id in self.running_tools
+            self.running_tools.discard(block.tool_use_id)
+            yield events.ToolFinished(ours and bool(block.is_error), self._entry)
+
+    def _finish(self, result: sdk.ResultMessage) -> events.TurnFinished:
+        if not result.is_error and self._failure is None:
+            self._has_output = False
+            return events.TurnFinished(result.structured_output, self._entry)
+        detail = result.result or "; ".join(result.errors or [result.subtype])
+        wait = self._limit_resets_at - time.time() if self._limit_resets_at else None
+        raise failures.model_failure(result.api_error_status, self._failure, detail, wait)
+
+    def _allow_retry(self, retry: Json) -> None:
+        status, delay = retry.get("error_status"), retry.get("retry_delay_ms", 0) / 1000
+        if (
+            status == 429
+            or self._has_output
+            or delay > _MAX_RETRY_DELAY_SECONDS
+            or retry.get("attempt", 0) > _MAX_RETRIES
+        ):
+            detail = f"HTTP {status}" if status else "the connection failed"
+            raise failures.model_failure(status, retry.get("error"), detail, delay)
