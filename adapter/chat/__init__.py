@@ -1,0 +1,1 @@
+"""One turn: who asks, which session holds the history, recall, run, record."""

@@ -1,0 +1,169 @@
+"""Finds the conversation that a request continues, and the checkpoints that hold its history."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from adapter.chat.client import Client
+from adapter.chat.records import Records, Scope
+from adapter.chat.tables import Checkpoint, Conversation, Kind
+from adapter.claude.messages import plain_id
+
+# After this long, the same request is a new one and runs its tools again.
+_RETRY_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Match:
+    """A checkpoint that holds the first `length` messages of the request."""
+
+    checkpoint: Checkpoint
+    length: int
+
+
+@dataclass(frozen=True)
+class Place:
+    conversation: Conversation
+    # Of each prefix of the request's messages, after whatever a standing session holds.
+    fingerprints: list[str]
+    standing: bool
+    best: Match | None
+    # Shorter matches, looked up only if the best one's transcript is lost.
+    fallbacks: Iterable[Match]
+    why_unmatched: str
+
+
+class Locator:
+    def __init__(self, records: Records, client: Client, is_running: Callable[[str], bool]) -> None:
+        """`is_running` tells whether a request is using a session right now."""
+        self._records = records
+        self._client = client
+        self._is_running = is_running
+        request = client.request
+        self._scope = Scope(request.owner, request.user, client.chat_key, request.conversation_id)
+        self._why_unmatched = "no stored turn matches" if client.has_earlier_turns else "first turn"
+
+    def is_standing(self) -> bool:
+        """Whether the client leaves it to us to remember the earlier turns."""
+        client, scope = self._client, self._scope
+        if client.has_earlier_turns or not client.may_stand:
+            return False
+        if scope.conversation_id:
+            named = self._records.newest_conversation(scope)
+            return named is None or named.resent_by is None
+        return not self._records.has_resent_history(scope, client.agent_id)
+
+    def locate(self) -> Place:
+        client, standing = self._client, self.is_standing()
+        conversation = self._known_conversation(standing)
+        head = self._records.newest_checkpoint(conversation) if conversation and standing else None
+        fingerprints = client.fingerprints(client.messages, head.fingerprint if head else "")
+        matches = iter([Match(head, 0)]) if head else self._matches(fingerprints)
+        best = next(matches, None)
+        if best:
+            conversation = best.checkpoint.session.conversation
+        if retried := self._failed_attempt(fingerprints[-1], conversation, standing):
+            matches = chain([best] if best else [], matches)
+            best, conversation = Match(retried, len(client.messages)), retried.session.conversation
+        conversation = conversation or self._new_conversation(standing)
+        if client.has_earlier_turns:
+            conversation.resent_by, conversation.standing = client.agent_id, False
+        return Place(conversation, fingerprints, standing, best, matches, self._why_unmatched)
+
+    def _known_conversation(self, standing: bool) -> Conversation | None:
+        """The conversation that the request belongs to even if its history matches nothing."""
+        client, scope, newest = self._client, self._scope, self._records.newest_conversation
+        if scope.conversation_id:
+            return newest(scope)
+        if standing:
+            return newest(scope, client.agent_id, standing=True)
+        if client.key_names_chat and client.has_earlier_turns:
+            return newest(scope, client.agent_id if client.agent_name else None)
+        return None
+
+    def _new_conversation(self, standing: bool) -> Conversation:
+        client, scope = self._client, self._scope
+        return Conversation.begin(
+            scope.conversation_id,
+            owner=scope.owner,
+            user=scope.user,
+            chat_key=scope.chat_key,
+            agent_id=client.agent_id,
+            agent_name=client.agent_name,
+            session_key=client.session_key,
+            standing=standing and not scope.conversation_id,
+            resent_by=None,
+        )
+
+    def _matches(self, fingerprints: list[str]) -> Iterator[Match]:
+        """The matches in the one conversation that has the longest prefix, longest first."""
+        lengths = {
+            fingerprints[length]: length
+            for length, message in enumerate(self._client.messages, 1)
+            if message.role == "assistant"
+        }
+        if not lengths:
+            return
+        # Nearly every request continues one conversation's last answer.
+        last = next(reversed(lengths))
+        found = self._look_up({last: lengths[last]})
+        if len(found) == 1:
+            yield found[0]
+            key = _key(found[0])
+            yield from (match for match in self._look_up(lengths)[1:] if _key(match) == key)
+        elif found := self._look_up(lengths):
+            chosen = self._choose(found)
+            yield from (match for match in found if _key(match) == chosen)
+
+    def _look_up(self, lengths: dict[str, int]) -> list[Match]:
+        """Longest first, then newest first."""
+        found = [
+            Match(point, lengths.get(point.fingerprint) or lengths[point.alias or ""])
+            for point in self._records.checkpoints(self._scope, lengths)
+            if point.kind != Kind.UNFINISHED
+        ]
+        return sorted(found, key=lambda match: -match.length)
+
+    def _choose(self, found: list[Match]) -> str | None:
+        """The key of the conversation with the longest match, or None if two have equal claims."""
+        rivals = [match for match in found if match.length == found[0].length]
+        same_calls = {_key(match) for match in found if self._has_same_call_ids(match)}
+        rivals = [match for match in rivals if _key(match) in same_calls] or rivals
+        rivals = [match for match in rivals if self._is_this_agents(match.checkpoint)] or rivals
+        if self._client.key_names_chat or len({_key(match) for match in rivals}) == 1:
+            return _key(rivals[0])
+        self._why_unmatched = "several chats match"
+        return None
+
+    def _has_same_call_ids(self, match: Match) -> bool:
+        theirs = [plain_id(call.id) for call in self._client.messages[match.length - 1].calls]
+        return bool(theirs) and theirs == [plain_id(call_id) for call_id in match.checkpoint.calls]
+
+    def _is_this_agents(self, checkpoint: Checkpoint) -> bool:
+        conversation = checkpoint.session.conversation
+        return self._client.agent_id in (conversation.agent_id, conversation.resent_by)
+
+    def _failed_attempt(
+        self, fingerprint: str, conversation: Conversation | None, standing: bool
+    ) -> Checkpoint | None:
+        """Where this very request stopped after running tools, if it did."""
+        if standing and not conversation:
+            return None
+        for point in self._records.checkpoints(self._scope, [fingerprint]):
+            if (
+                point.kind == Kind.UNFINISHED
+                and point.created_at > time.time() - _RETRY_SECONDS
+                and not self._is_running(point.session_id)
+                and (
+                    point.session.conversation_key == conversation.key
+                    if conversation
+                    else self._is_this_agents(point)
+                )
+            ):
+                return point
+        return None
+
+
+def _key(match: Match) -> str:
+    return match.checkpoint.session.conversation_key

@@ -1,0 +1,197 @@
+"""Reads and writes the conversation tables.
+
+Reads are index look-ups that never wait for a writer, so the event loop may call them. Writes can
+wait for a lock, and belong in a thread.
+"""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, Engine, delete, func, or_, select, update
+from sqlalchemy.orm import contains_eager, sessionmaker
+
+from adapter.chat.tables import Checkpoint, ClaudeSession, Conversation, Kind
+
+_FINISHED = Checkpoint.kind != Kind.UNFINISHED
+_CHECKPOINTS = (
+    select(Checkpoint)
+    .join(Checkpoint.session)
+    .join(ClaudeSession.conversation)
+    .options(contains_eager(Checkpoint.session).contains_eager(ClaudeSession.conversation))
+    .order_by(Checkpoint.id.desc())
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The conversations that a request may continue."""
+
+    owner: str
+    user: str
+    chat_key: str
+    conversation_id: str | None
+
+    def holds(self, conversation: Conversation) -> bool:
+        return (conversation.owner, conversation.user) == (self.owner, self.user) and (
+            conversation.id == self.conversation_id
+            if self.conversation_id
+            else conversation.chat_key == self.chat_key
+        )
+
+
+@dataclass(frozen=True)
+class Summary:
+    conversation: Conversation
+    session: ClaudeSession
+    turns: int
+
+
+class Records:
+    def __init__(self, engine: Engine) -> None:
+        self._open = sessionmaker(engine, expire_on_commit=False)
+
+    def checkpoints(self, scope: Scope, fingerprints: Collection[str]) -> list[Checkpoint]:
+        """Those with one of these fingerprints, newest first."""
+        known = or_(Checkpoint.fingerprint.in_(fingerprints), Checkpoint.alias.in_(fingerprints))
+        with self._open() as db:
+            found = db.scalars(_CHECKPOINTS.where(known))
+            return [point for point in found if scope.holds(point.session.conversation)]
+
+    def newest_checkpoint(self, conversation: Conversation) -> Checkpoint | None:
+        query = _CHECKPOINTS.where(Conversation.key == conversation.key, _FINISHED).limit(1)
+        with self._open() as db:
+            return db.scalar(query)
+
+    def kinds_after(self, checkpoint: Checkpoint) -> set[Kind]:
+        """The kinds of the checkpoints that follow this one in its transcript."""
+        later = (Checkpoint.session_id == checkpoint.session_id) & (Checkpoint.id > checkpoint.id)
+        with self._open() as db:
+            return set(db.scalars(select(Checkpoint.kind).where(later).distinct()))
+
+    def newest_conversation(
+        self, scope: Scope, agent_id: str | None = None, *, standing: bool = False
+    ) -> Conversation | None:
+        query = select(Conversation).filter_by(owner=scope.owner, user=scope.user)
+        if scope.conversation_id:
+            query = query.filter_by(id=scope.conversation_id)
+        else:
+            query = query.filter_by(chat_key=scope.chat_key)
+        if agent_id:
+            query = query.filter_by(agent_id=agent_id)
+        if standing:
+            query = query.filter_by(standing=True)
+        with self._open() as db:
+            return db.scalar(query.order_by(Conversation.created_at.desc()).limit(1))
+
+    def has_resent_history(self, scope: Scope, agent_id: str) -> bool:
+        query = (
+            select(Conversation.key)
+            .filter_by(owner=scope.owner, user=scope.user)
+            .where(Conversation.resent_by.is_not(None))
+            .where(or_(Conversation.agent_id == agent_id, Conversation.resent_by == agent_id))
+        )
+        with self._open() as db:
+            return db.scalar(query.limit(1)) is not None
+
+    def count(self) -> int:
+        query = select(func.count(ClaudeSession.conversation_key.distinct())).where(
+            ClaudeSession.id.in_(select(Checkpoint.session_id))
+        )
+        with self._open() as db:
+            return db.scalar(query) or 0
+
+    def summaries(self, owner: str) -> list[Summary]:
+        """The owner's conversations that hold anything, most recently used first."""
+        answers = func.count().filter(Checkpoint.kind.in_([Kind.ANSWERED, Kind.CUT]))
+        counts = select(Checkpoint.session_id, answers.label("turns")).group_by("session_id")
+        counted = counts.subquery()
+        query = (
+            select(ClaudeSession, counted.c.turns)
+            .join(counted, counted.c.session_id == ClaudeSession.id)
+            .where(ClaudeSession.conversation.has(owner=owner))
+            .order_by(ClaudeSession.used_at.desc())
+        )
+        found: dict[str, Summary] = {}
+        with self._open() as db:
+            for session, turns in db.execute(query):
+                key = session.conversation_key
+                newest = found.get(key, Summary(session.conversation, session, 0))
+                found[key] = Summary(newest.conversation, newest.session, newest.turns + turns)
+        return list(found.values())
+
+    def named(self, owner: str, name: str) -> list[Conversation]:
+        """The owner's conversations with this id, or of the agent with this id."""
+        either = or_(Conversation.id == name, Conversation.agent_id == name)
+        with self._open() as db:
+            return list(db.scalars(select(Conversation).filter_by(owner=owner).where(either)))
+
+    def open_session(
+        self, conversation: Conversation, transcript: Path, model: str, keep_up_to: int = 0
+    ) -> None:
+        """Note a session before its process starts. Checkpoints after `keep_up_to` are dropped."""
+        session = ClaudeSession(
+            id=transcript.stem,
+            conversation_key=conversation.key,
+            transcript=str(transcript),
+            model=model,
+            used_at=time.time(),
+        )
+        with self._open.begin() as db:
+            db.merge(conversation)
+            db.merge(session)
+            db.execute(
+                delete(Checkpoint)
+                .filter_by(session_id=session.id)
+                .where(Checkpoint.id > keep_up_to)
+            )
+
+    def save(self, conversation: Conversation, checkpoint: Checkpoint, request: str) -> None:
+        """Store a checkpoint in place of the unfinished one for the fingerprint `request`."""
+        with self._open.begin() as db:
+            db.execute(
+                delete(Checkpoint).filter_by(
+                    session_id=checkpoint.session_id, kind=Kind.UNFINISHED, fingerprint=request
+                )
+            )
+            db.add(checkpoint)
+            db.execute(
+                update(ClaudeSession)
+                .filter_by(id=checkpoint.session_id)
+                .values(used_at=time.time())
+            )
+            if conversation.resent_by:
+                db.execute(
+                    update(Conversation)
+                    .filter_by(key=conversation.key)
+                    .values(resent_by=conversation.resent_by, standing=False)
+                )
+
+    def delete(self, keys: Sequence[str]) -> list[Path]:
+        """Delete these conversations, and return their transcripts."""
+        return self._delete_sessions(
+            ClaudeSession.conversation_key.in_(keys), Conversation.key.in_(keys)
+        )
+
+    def prune(self, unused_since: float) -> list[Path]:
+        """Delete old sessions, and return their transcripts.
+
+        Those of failed turns, which hold no checkpoint, go after a day.
+        """
+        empty = ClaudeSession.id.not_in(select(Checkpoint.session_id))
+        failed = empty & (ClaudeSession.used_at < time.time() - 24 * 3600)
+        return self._delete_sessions(
+            failed | (ClaudeSession.used_at < unused_since),
+            Conversation.key.not_in(select(ClaudeSession.conversation_key)),
+        )
+
+    def _delete_sessions(
+        self, sessions: ColumnElement[bool], conversations: ColumnElement[bool]
+    ) -> list[Path]:
+        with self._open.begin() as db:
+            gone = db.scalars(
+                delete(ClaudeSession).where(sessions).returning(ClaudeSession.transcript)
+            ).all()
+            db.execute(delete(Conversation).where(conversations))
+        return [Path(path) for path in gone]

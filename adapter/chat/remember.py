@@ -1,0 +1,91 @@
+"""A turn's dealings with the memory. None of them can fail the chat."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import memory
+from adapter.chat.client import Client
+from adapter.chat.tables import Conversation
+from adapter.claude.messages import Message
+
+log = logging.getLogger(__name__)
+
+# Stands among the recalled ids once a session has been given MEMORY.md and USER.md.
+_CORE = "core"
+
+
+def turn_start(messages: Sequence[Message]) -> int:
+    """Where the newest turn begins. A turn may take several requests, one for each tool round."""
+    for index in reversed(range(len(messages))):
+        if messages[index].role == "assistant" and not messages[index].calls:
+            return index + 1
+    return 0
+
+
+def prompt_index(messages: Sequence[Message]) -> int:
+    """The position of the newest message that is the user's and not a tool's."""
+    for index in reversed(range(len(messages))):
+        if messages[index].role == "user" and not messages[index].results:
+            return index
+    return 0
+
+
+async def recall(
+    store: memory.Memory, client: Client, conversation: Conversation, seen: Sequence[str]
+) -> memory.Recall:
+    """What to add to a turn that a person has just begun."""
+    prompt = client.messages[-1]
+    if prompt.results or client.is_automatic(prompt):
+        return memory.Recall("", ())
+    core = not client.loads_core_memory and _CORE not in seen
+    try:
+        found = await asyncio.to_thread(
+            store.recall,
+            client.spoken(prompt),
+            owner=conversation.owner,
+            conversation_id=conversation.key,
+            seen=seen,
+            core=core,
+        )
+    except Exception:
+        log.exception("Recall failed; the turn goes on without it")
+        return memory.Recall("", ())
+    return memory.Recall(found.text, (*found.ids, _CORE) if core else found.ids)
+
+
+async def capture(
+    store: memory.Memory,
+    client: Client,
+    conversation: Conversation,
+    history: Sequence[Message],
+    fingerprints: Sequence[str],
+) -> None:
+    """Queue the turn that ends `history`. Ids come from the history, so a retry adds nothing."""
+    if client.is_automatic(history[prompt_index(history)], history[-1].text):
+        return
+    now = datetime.now(UTC)
+    said = [
+        memory.Message(
+            role=history[index].role,
+            content=text,
+            id=f"{conversation.key[:12]}-{fingerprints[index + 1][:20]}",
+            at=now,
+        )
+        for index in range(turn_start(history[:-1]), len(history))
+        if (text := client.spoken(history[index]))
+    ]
+    if not said:
+        return
+    exchange = memory.Conversation(
+        id=conversation.key,
+        source=client.source,
+        started_at=datetime.fromtimestamp(conversation.created_at, UTC),
+        messages=said,
+        owner=conversation.owner,
+    )
+    try:
+        await asyncio.to_thread(store.capture, exchange)
+    except Exception:
+        log.exception("An exchange of conversation %s could not be queued", conversation.id)

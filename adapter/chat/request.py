@@ -1,0 +1,27 @@
+"""A chat request, free of the wire format."""
+
+from dataclasses import dataclass, field
+
+from adapter.claude.launch import Effort, Steering
+from adapter.claude.messages import Json, Message, Tool
+
+
+@dataclass(frozen=True)
+class ChatRequest:
+    owner: str
+    model: str
+    system: str
+    messages: tuple[Message, ...]
+    user: str = ""
+    agent_id: str | None = None
+    conversation_id: str | None = None
+    cache_key: str | None = None
+    affinity: str | None = None
+    client_name: str | None = None
+    memory: bool = True
+    tools: tuple[Tool, ...] = ()
+    schema: Json | None = None
+    effort: Effort | None = None
+    thinking: bool = True
+    steering: Steering = field(default_factory=Steering)
+    stop: tuple[str, ...] = ()

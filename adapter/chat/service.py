@@ -1,0 +1,162 @@
+"""The chat service: answers requests, and lists, resets and prunes conversations."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from sqlalchemy import Engine
+
+from adapter.chat.answer import Started, Update
+from adapter.chat.client import Client, Rights
+from adapter.chat.locate import Locator, Place
+from adapter.chat.openclaw import identify
+from adapter.chat.records import Records
+from adapter.chat.request import ChatRequest
+from adapter.chat.sessions import Opened, Sessions
+from adapter.chat.tables import Conversation
+from adapter.chat.turn import Turn
+from adapter.claude.launch import Launch
+from adapter.claude.pool import Pool
+from adapter.claude.transcript import delete_transcript
+from adapter.errors import NotFound, Unavailable, UpstreamFailed
+from adapter.memories.tools import memory_server
+from adapter.metrics import Metrics
+from adapter.paths import private_dir
+from adapter.settings import Settings
+from memory import Memory
+
+log = logging.getLogger(__name__)
+
+
+class Chat:
+    def __init__(
+        self, settings: Settings, engine: Engine, memory: Memory | None, metrics: Metrics
+    ) -> None:
+        self.records = Records(engine)
+        self.pool = Pool(settings)
+        self._settings = settings
+        self._memory = memory
+        self._metrics = metrics
+        self._sessions = Sessions(settings, self.records, self.pool)
+        self._standing_locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+
+    async def complete(self, request: ChatRequest) -> AsyncGenerator[Update]:
+        """Answer one request. Closing or cancelling the stream interrupts the turn."""
+        began = time.monotonic()
+        client = identify(request, self._settings)
+        locator = Locator(self.records, client, self._sessions.is_running)
+        async with self._in_order(client, locator), aclosing(self._run(client, locator)) as updates:
+            async for update in updates:
+                if isinstance(update, Started):
+                    self._metrics.first_token.observe(time.monotonic() - began)
+                yield update
+
+    async def reset(self, owner: str, name: str) -> int:
+        """Drop a conversation, or all of an agent's. Returns how many there were."""
+        conversations = self.records.named(owner, name)
+        if not conversations:
+            raise NotFound(
+                f"No agent or conversation has the id {name!r}. GET /v1/sessions lists them.",
+                code="session_not_found",
+            )
+        await self._forget(conversations)
+        for conversation in conversations if self._memory else ():
+            assert self._memory
+            await asyncio.to_thread(self._memory.close_conversation, conversation.key, owner=owner)
+        return len(conversations)
+
+    async def prune(self) -> None:
+        unused_since = time.time() - self._settings.session_days * 24 * 3600
+        await _delete_transcripts(await asyncio.to_thread(self.records.prune, unused_since))
+
+    def _in_order(self, client: Client, locator: Locator) -> AbstractAsyncContextManager[None]:
+        """A standing session has one history, so its requests take turns."""
+        if not locator.is_standing():
+            return nullcontext()
+        request = client.request
+        key = (request.owner, request.user, request.conversation_id, client.chat_key)
+        agent_id = None if request.conversation_id else client.agent_id
+        return self._standing_locks.setdefault((key, agent_id), asyncio.Lock())
+
+    async def _run(self, client: Client, locator: Locator) -> AsyncGenerator[Update]:
+        while True:
+            place = locator.locate()
+            conversation = place.conversation
+            rights = client.rights(conversation.session_key)
+            memory = self._memory if rights.memory else None
+            try:
+                opened = await self._open(client, place, rights, memory)
+                turn = Turn(client, place, opened, self.records, self.pool, self._metrics, memory)
+                try:
+                    async with aclosing(turn.run()) as updates:
+                        async for update in updates:
+                            yield update
+                    return
+                except UpstreamFailed:
+                    # A waiting process may have died too recently for us to have noticed.
+                    if turn.accepted or opened.how != "warm":
+                        raise
+            finally:
+                if client.ephemeral:
+                    await self._forget([conversation])
+
+    async def _open(
+        self, client: Client, place: Place, rights: Rights, memory: Memory | None
+    ) -> Opened:
+        request, conversation = client.request, place.conversation
+        launch = Launch(
+            workspace=self._workspace(conversation),
+            model=request.model,
+            system=request.system,
+            native=rights.native,
+            tools=request.tools,
+            schema=request.schema,
+            effort=request.effort,
+            thinking=request.thinking,
+            memory_tools=memory is not None,
+        )
+        opened = self._sessions.take_warm(client, place, launch)
+        if opened is None:
+            servers = {}
+            if memory:
+                servers["memory"] = memory_server(
+                    memory, owner=conversation.owner, conversation_id=conversation.key
+                )
+            opened = await self._sessions.start(client, place, launch, servers)
+        self._metrics.turns.labels(opened.how).inc()
+        log.info(
+            "agent=%s conversation=%s session=%s %s (%s)",
+            conversation.agent_id,
+            conversation.id,
+            opened.lease.process.session_id,
+            opened.how,
+            opened.why,
+        )
+        return opened
+
+    def _workspace(self, conversation: Conversation) -> Path:
+        given = self._settings.agent_workspaces
+        folder = given.get(conversation.agent_id) or given.get(conversation.agent_name or "")
+        if folder and not folder.is_dir():
+            raise Unavailable(f"ADAPTER_AGENT_WORKSPACES names {folder}, which is not a folder.")
+        try:
+            return folder or private_dir(self._settings.workspace_dir / conversation.agent_id)
+        except OSError as error:
+            raise Unavailable(f"Cannot make a folder in ADAPTER_WORKSPACE_DIR: {error}") from error
+
+    async def _forget(self, conversations: Sequence[Conversation]) -> None:
+        keys = [conversation.key for conversation in conversations]
+        await self.pool.end(
+            self.pool.find(lambda lease: lease.conversation in keys),
+            Unavailable("The session was reset during this request.", code="session_reset"),
+        )
+        await _delete_transcripts(await asyncio.to_thread(self.records.delete, keys))
+
+
+async def _delete_transcripts(paths: Sequence[Path]) -> None:
+    for path in paths:
+        await asyncio.to_thread(delete_transcript, path)

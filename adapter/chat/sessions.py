@@ -1,0 +1,175 @@
+"""Brings a Claude Code process to the point where it holds a request's history."""
+
+import asyncio
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+from adapter.chat.client import Client
+from adapter.chat.locate import Match, Place
+from adapter.chat.records import Records
+from adapter.chat.tables import Checkpoint, Kind
+from adapter.claude.client_tools import passes_intact
+from adapter.claude.launch import Launch
+from adapter.claude.messages import Json, Message, Text, ToolResult
+from adapter.claude.pool import Lease, Pool
+from adapter.claude.process import Process
+from adapter.claude.transcript import Transcript, transcript_path
+from adapter.settings import Settings
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A process that lacks only `prompt`, or `results` for the tool calls that it waits on."""
+
+    lease: Lease
+    base: Checkpoint | None
+    how: Literal["new", "warm", "resumed", "forked", "rebuilt"]
+    why: str
+    prompt: Sequence[Json] = ()
+    results: Sequence[ToolResult] = ()
+
+
+class Sessions:
+    def __init__(self, settings: Settings, records: Records, pool: Pool) -> None:
+        self._settings = settings
+        self._records = records
+        self._pool = pool
+
+    def is_running(self, session_id: str) -> bool:
+        return any(lease.busy for lease in self._pool.on_session(session_id))
+
+    def take_warm(self, client: Client, place: Place, launch: Launch) -> Opened | None:
+        """The process that gave the last answer, if it can take the rest as it is."""
+        lease = self._parked(place.best)
+        if not lease or not place.best or _difference(lease, launch):
+            return None
+        base, rest = place.best.checkpoint, client.messages[place.best.length :]
+        if any(message.role == "assistant" for message in rest):
+            return None
+        opened = Opened(lease, base, "warm", "the process holds the history")
+        if lease.awaits_tools:
+            results = _only_results(rest, base.calls, client.context)
+            if not results:
+                return None
+            opened = replace(opened, results=results)
+        else:
+            opened = replace(opened, prompt=Transcript.empty().extend(rest))
+        self._pool.take(lease)
+        return opened
+
+    async def start(
+        self, client: Client, place: Place, launch: Launch, servers: Mapping[str, Any]
+    ) -> Opened:
+        """Start a process on the longest part of the history that we still hold."""
+        process = Process(self._settings, launch, str(uuid.uuid4()))
+        why = self._why_cold(place, launch)
+        lease = self._pool.add(process, place.conversation.key)
+        try:
+            match, transcript = await self._read_longest(client, place, process)
+            base = match.checkpoint if match else None
+            rest = list(client.messages[match.length if match else 0 :])
+            how = self._how(place, base, rest)
+            if match != place.best:
+                why = "a transcript is lost"
+            elif base and how != "resumed":
+                why = "some turns are unknown" if how == "rebuilt" else "later turns were dropped"
+            if base and base.kind == Kind.CUT:
+                rest.insert(
+                    0, Message("assistant", (Text(base.text),) if base.text.strip() else ())
+                )
+            prompt = transcript.extend(rest, base.calls if base else ())
+            await self._pool.admit(lease)
+            path = transcript_path(launch.workspace, str(process.session_id))
+            await asyncio.to_thread(
+                self._records.open_session,
+                place.conversation,
+                path,
+                launch.model,
+                base.id if base else 0,
+            )
+            await process.start(await asyncio.to_thread(transcript.write, path), servers)
+        except BaseException:
+            process.stop()
+            raise
+        return Opened(lease, base, how, why, prompt)
+
+    async def _read_longest(
+        self, client: Client, place: Place, process: Process
+    ) -> tuple[Match | None, Transcript]:
+        """Also gives `process` the match's session if it may have it. Else it works on a copy."""
+        fresh_id = process.session_id
+        for match in chain([place.best] if place.best else [], place.fallbacks):
+            point = match.checkpoint
+            others = self._pool.on_session(point.session_id)
+            if self._may_take_over(client, point, others, process.launch):
+                process.session_id = point.session_id
+            else:
+                others = [lease for lease in others if not lease.process.alive]
+            await self._pool.end(others)
+            path = Path(point.session.transcript)
+            if transcript := await asyncio.to_thread(Transcript.read, path, point.entry):
+                return match, transcript
+            process.session_id = fresh_id
+        return None, Transcript.empty()
+
+    def _may_take_over(
+        self, client: Client, point: Checkpoint, others: list[Lease], launch: Launch
+    ) -> bool:
+        """Whether the transcript may be cut back to `point`: nothing after it can be wanted."""
+        moved = Path(point.session.transcript) != transcript_path(
+            launch.workspace, point.session_id
+        )
+        if moved or any(lease.busy for lease in others):
+            return False
+        later = self._records.kinds_after(point)
+        waiting = any(lease.idle and lease.awaits_tools for lease in others)
+        return not later or not (client.keeps_branches or waiting or Kind.UNFINISHED in later)
+
+    def _parked(self, match: Match | None) -> Lease | None:
+        at = match.checkpoint.id if match else None
+        return next(iter(self._pool.find(lambda one: one.idle and one.parked_at == at)), None)
+
+    def _why_cold(self, place: Place, launch: Launch) -> str:
+        if not place.best:
+            return place.why_unmatched
+        if place.best.checkpoint.kind == Kind.UNFINISHED:
+            return "a failed turn goes on from its tool work"
+        if lease := self._parked(place.best):
+            changed = _difference(lease, launch)
+            return f"changed: {', '.join(changed)}" if changed else "more than tool results came"
+        return "no process is waiting"
+
+    def _how(
+        self, place: Place, base: Checkpoint | None, rest: Sequence[Message]
+    ) -> Literal["new", "resumed", "forked", "rebuilt"]:
+        if any(message.role == "assistant" for message in rest):
+            return "rebuilt"
+        if base is None:
+            return "new"
+        newest = self._records.newest_checkpoint(place.conversation)
+        return "forked" if newest and newest.id > base.id else "resumed"
+
+
+def _difference(lease: Lease, wanted: Launch) -> list[str]:
+    """The names of what the process was started with and the request wants otherwise."""
+    had = vars(lease.process.launch)
+    if lease.awaits_tools and not had["thinking"]:
+        # A forced tool call turned thinking off, and it cannot come on in the middle of a turn.
+        wanted = replace(wanted, thinking=False)
+    return [name for name, value in vars(wanted).items() if value != had[name]]
+
+
+def _only_results(
+    rest: Sequence[Message], call_ids: Sequence[str], context: Sequence[Text]
+) -> list[ToolResult]:
+    """The results under our call ids, if they are all that is new and can pass through MCP."""
+    if len(rest) != 1 or not 0 < len(call_ids) == len(rest[0].results):
+        return []
+    results = [replace(r, call_id=id) for r, id in zip(rest[0].results, call_ids, strict=True)]
+    # A turn that waits for tools takes no other input, so the context rides on the last result.
+    results[-1] = replace(results[-1], parts=(*results[-1].parts, *context))
+    return results if all(map(passes_intact, results)) else []

@@ -1,0 +1,91 @@
+"""The stored shape of conversations. Times are seconds since the epoch."""
+
+import time
+import uuid
+from enum import StrEnum
+
+from sqlalchemy import JSON, ForeignKey, Index, String
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class Conversation(Base):
+    """One chat, with all its edits and regenerations."""
+
+    __tablename__ = "conversations"
+    __table_args__ = (Index("ix_conversations_scope", "owner", "user", "chat_key"),)
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    # The id that clients see. One that a client chose can come back after a reset; a key cannot.
+    id: Mapped[str] = mapped_column(index=True)
+    owner: Mapped[str]
+    user: Mapped[str]
+    agent_id: Mapped[str] = mapped_column(index=True)
+    agent_name: Mapped[str | None]
+    chat_key: Mapped[str]
+    # OpenClaw's name for the chat, which decides its rights.
+    session_key: Mapped[str | None]
+    standing: Mapped[bool]
+    # The agent of the last request that carried earlier turns. It differs once the prompt changes.
+    resent_by: Mapped[str | None]
+    created_at: Mapped[float]
+
+    @classmethod
+    def begin(cls, id: str | None, **fields: object) -> "Conversation":
+        key = uuid.uuid4().hex
+        return cls(key=key, id=id or key, created_at=time.time(), **fields)
+
+
+class ClaudeSession(Base):
+    """One Claude Code transcript. A conversation gains another when it forks."""
+
+    __tablename__ = "claude_sessions"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    conversation_key: Mapped[str] = mapped_column(
+        ForeignKey("conversations.key", ondelete="CASCADE"), index=True
+    )
+    transcript: Mapped[str]
+    model: Mapped[str]
+    used_at: Mapped[float]
+
+    conversation: Mapped[Conversation] = relationship(lazy="joined", innerjoin=True)
+
+
+class Kind(StrEnum):
+    # The answer ends at `entry`.
+    ANSWERED = "answered"
+    # The answer ends at `entry` with `calls` for the client's tools.
+    CALLED = "called"
+    # We cut the answer short: the client got `text` in place of whatever follows `entry`.
+    CUT = "cut"
+    # The request got no answer, but called tools at `entry`, having said `text`.
+    UNFINISHED = "unfinished"
+
+
+class Checkpoint(Base):
+    """A place in a transcript, found by the fingerprint of the history that the client has."""
+
+    __tablename__ = "checkpoints"
+    # Ids give the order, and name the place where a process is parked, so none may be reused.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[str] = mapped_column(
+        ForeignKey("claude_sessions.id", ondelete="CASCADE"), index=True
+    )
+    fingerprint: Mapped[str] = mapped_column(index=True)
+    # The fingerprint that the history has if the client abridges this turn's prompt.
+    alias: Mapped[str | None] = mapped_column(index=True)
+    kind: Mapped[Kind] = mapped_column(String)
+    entry: Mapped[str]
+    calls: Mapped[list[str]] = mapped_column(JSON)
+    text: Mapped[str]
+    # What the memory has put into the session so far.
+    recalled: Mapped[list[str]] = mapped_column(JSON)
+    created_at: Mapped[float]
+
+    session: Mapped[ClaudeSession] = relationship(lazy="joined", innerjoin=True)

@@ -1,0 +1,146 @@
+"""One request on one process: recall, run, record."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from adapter.chat import remember
+from adapter.chat.answer import Answer, Content, Ending, Finished, Reasoning, Started, Update
+from adapter.chat.client import Client
+from adapter.chat.locate import Place
+from adapter.chat.records import Records
+from adapter.chat.sessions import Opened
+from adapter.chat.tables import Checkpoint, Kind
+from adapter.claude import events
+from adapter.claude.messages import Message, Text, to_block
+from adapter.claude.pool import Pool
+from adapter.metrics import Metrics
+from memory import Memory
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Turn:
+    client: Client
+    place: Place
+    opened: Opened
+    records: Records
+    pool: Pool
+    metrics: Metrics
+    # None when this request may not use it.
+    memory: Memory | None
+    # Whether the process has shown any sign of life since it was given the request.
+    accepted: bool = False
+    _recalled: list[str] = field(default_factory=list)
+    _holds_whole_history: bool = True
+
+    async def run(self) -> AsyncGenerator[Update]:
+        """Stream the answer. Unless it completes, the process is stopped with its tools."""
+        lease, conversation = self.opened.lease, self.place.conversation
+        parked = False
+        try:
+            answer = await self._send()
+            started: Started | None = Started(conversation.agent_id, conversation.id)
+            while not (ending := answer.ending):
+                event = await lease.process.next_event()
+                updates = await self._take(event, answer)
+                if started and (isinstance(event, events.BlockStarted) or answer.ending):
+                    yield started
+                    started = None
+                for update in updates if not started else ():
+                    yield update
+            if ending.kind == Kind.CUT:
+                lease.process.stop()
+            checkpoint = await self._record(answer, ending)
+            if parked := checkpoint is not None and lease.process.alive:
+                self.pool.park(lease, checkpoint, awaits_tools=bool(ending.calls))
+            yield Finished(ending.reason, ending.calls, answer.usage)
+        finally:
+            if not parked:
+                lease.process.stop()
+
+    async def _send(self) -> Answer:
+        client, base, process = self.client, self.opened.base, self.opened.lease.process
+        retrying = base is not None and base.kind == Kind.UNFINISHED
+        self._recalled = list(base.recalled) if base else []
+        self._holds_whole_history = base is not None or not self.place.fingerprints[0]
+        process.may_compact = self.place.standing
+        await process.steer(client.request.steering)
+        if self.opened.results:
+            process.answer(self.opened.results)
+            return Answer(client.request, entry="")
+        prompt = [*self.opened.prompt, *map(to_block, client.context)]
+        if self.memory and not retrying:
+            found = await remember.recall(
+                self.memory, client, self.place.conversation, self._recalled
+            )
+            self._recalled += found.ids
+            if found.text:
+                # Tool results must open a message, and the user's own words should close it.
+                after_results = sum(block["type"] == "tool_result" for block in prompt)
+                prompt.insert(after_results, to_block(Text(found.text)))
+        entry = await process.send(prompt)
+        return Answer(client.request, entry, base.text if base and retrying else "")
+
+    async def _take(self, event: events.Event, answer: Answer) -> list[Content | Reasoning]:
+        self.accepted = True
+        updates = list(answer.take(event))
+        match event:
+            case events.ToolStarted(entry=entry):
+                await self._save(Ending("stop", Kind.UNFINISHED, entry, text=answer.text))
+            case events.Compacted():
+                self._recalled, self._holds_whole_history = [], False
+            case events.ModelStarted(prompt_tokens, cached_tokens):
+                self.metrics.tokens.labels("input").inc(prompt_tokens - cached_tokens)
+                self.metrics.tokens.labels("cached").inc(cached_tokens)
+            case events.ModelStopped(output_tokens):
+                self.metrics.tokens.labels("output").inc(output_tokens)
+        return updates
+
+    async def _record(self, answer: Answer, ending: Ending) -> int | None:
+        """Store the checkpoint and queue the exchange, both before the client sees the end."""
+        client, before = self.client, self.place.fingerprints
+        history = [*client.messages, answer.message]
+        fingerprints = before + client.fingerprints(history[-1:], before[-1])[1:]
+        # A summarised or lost history must never match the whole one that a client may send.
+        fingerprint = fingerprints[-1] if self._holds_whole_history else uuid.uuid4().hex
+        checkpoint = await self._save(ending, fingerprint, self._alias(history, fingerprints))
+        if self.memory and not ending.calls:
+            conversation = self.place.conversation
+            await remember.capture(self.memory, client, conversation, history, fingerprints)
+        return checkpoint
+
+    def _alias(self, history: list[Message], fingerprints: list[str]) -> str | None:
+        index = remember.prompt_index(history)
+        abridged = self.client.abridged(history[index])
+        if abridged is None:
+            return None
+        return self.client.fingerprints([abridged, *history[index + 1 :]], fingerprints[index])[-1]
+
+    async def _save(
+        self, ending: Ending, fingerprint: str | None = None, alias: str | None = None
+    ) -> int | None:
+        conversation, request = self.place.conversation, self.place.fingerprints[-1]
+        checkpoint = Checkpoint(
+            session_id=self.opened.lease.process.session_id,
+            fingerprint=fingerprint or request,
+            alias=alias,
+            kind=ending.kind,
+            entry=ending.entry,
+            calls=[call.id for call in ending.calls],
+            text=ending.text,
+            recalled=self._recalled,
+            created_at=time.time(),
+        )
+        try:
+            await asyncio.to_thread(self.records.save, conversation, checkpoint, request)
+        except SQLAlchemyError as error:
+            log.error("Conversation %s could not be saved: %s", conversation.id, error)
+            return None
+        return checkpoint.id
