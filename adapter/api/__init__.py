@@ -1,0 +1,1 @@
+"""HTTP: routes, OpenAI wire types, streaming, guards and one error mapping."""

@@ -1,0 +1,72 @@
+"""Routes that show or reset what the server holds: models, sessions, health and metrics."""
+
+import asyncio
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from adapter.api.requests import resolve_model
+from adapter.chat.service import Chat
+from adapter.claude.messages import Json
+
+router = APIRouter()
+
+
+@router.get("/health")
+def health(request: Request) -> Json:
+    state = request.app.state
+    return {"status": "ok", "sessions": state.chat.records.count(), "models": state.settings.models}
+
+
+@router.get("/metrics")
+def metrics(request: Request) -> Response:
+    return Response(
+        generate_latest(request.app.state.metrics.registry), media_type=CONTENT_TYPE_LATEST
+    )
+
+
+@router.get("/v1/models")
+def list_models(request: Request) -> Json:
+    return {"object": "list", "data": [_model(name) for name in request.app.state.settings.models]}
+
+
+@router.get("/v1/models/{name:path}")
+def get_model(name: str, request: Request) -> Json:
+    return _model(resolve_model(name, request.app.state.settings))
+
+
+@router.get("/v1/sessions")
+async def list_sessions(request: Request) -> Json:
+    chat: Chat = request.app.state.chat
+    live = {lease.conversation for lease in chat.pool.find(lambda lease: lease.process.alive)}
+    sessions = [
+        {
+            "id": summary.conversation.id,
+            "agent_id": summary.conversation.agent_id,
+            "user": summary.conversation.user or None,
+            "session_id": summary.session.id,
+            "model": summary.session.model,
+            "turns": summary.turns,
+            "standing": summary.conversation.standing,
+            "warm": summary.conversation.key in live,
+            "created_at": _time(summary.conversation.created_at),
+            "updated_at": _time(summary.session.used_at),
+        }
+        for summary in await asyncio.to_thread(chat.records.summaries, request.state.owner)
+    ]
+    return {"object": "list", "data": sessions}
+
+
+@router.delete("/v1/sessions/{id}")
+async def delete_session(id: str, request: Request) -> Json:
+    count = await request.app.state.chat.reset(request.state.owner, id)
+    return {"id": id, "deleted": True, "conversations": count}
+
+
+def _model(name: str) -> Json:
+    return {"id": name, "object": "model", "created": 0, "owned_by": "anthropic"}
+
+
+def _time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

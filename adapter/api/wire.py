@@ -1,0 +1,119 @@
+"""OpenAI's chat request. Fields that are not named here are accepted and ignored."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+MAX_MESSAGES = 10_000
+MAX_TOOLS = 512
+
+
+class TextPart(BaseModel):
+    type: Literal["text", "input_text", "output_text"]
+    text: str
+
+
+class RefusalPart(BaseModel):
+    type: Literal["refusal"]
+    refusal: str
+
+
+class ImageUrl(BaseModel):
+    url: str
+
+
+class ImagePart(BaseModel):
+    type: Literal["image_url", "input_image"]
+    image_url: Annotated[ImageUrl, BeforeValidator(lambda v: {"url": v} if type(v) is str else v)]
+
+
+class File(BaseModel):
+    file_data: str
+
+
+class FilePart(BaseModel):
+    type: Literal["file"]
+    file: File
+
+
+def _as_parts(content: object) -> object:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+Part = Annotated[TextPart | RefusalPart | ImagePart | FilePart, Field(discriminator="type")]
+
+
+class FunctionCall(BaseModel):
+    name: str = Field(min_length=1)
+    arguments: str | dict[str, Any] = ""
+
+
+class ToolCall(BaseModel):
+    id: str
+    function: FunctionCall
+
+
+class Message(BaseModel):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: Annotated[
+        list[Part], BeforeValidator(_as_parts, json_schema_input_type=str | list[Part] | None)
+    ] = []
+    tool_calls: list[ToolCall] | None = Field(None, max_length=MAX_TOOLS)
+    tool_call_id: str = ""
+
+
+class Function(BaseModel):
+    name: str = Field(min_length=1, max_length=256)
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+
+
+class Tool(BaseModel):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class JsonSchema(BaseModel):
+    definition: dict[str, Any] = Field({}, alias="schema")
+
+
+class ResponseFormat(BaseModel):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: JsonSchema | None = None
+
+
+class StreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+TokenLimit = Annotated[int, Field(gt=0, lt=2**31)]
+Stops = Annotated[
+    list[Annotated[str, Field(max_length=1000)]],
+    Field(max_length=64),
+    BeforeValidator(
+        lambda value: [value] if isinstance(value, str) else value or [],
+        json_schema_input_type=str | list[str] | None,
+    ),
+]
+
+
+class CompletionRequest(BaseModel):
+    messages: list[Message] = Field(min_length=1, max_length=MAX_MESSAGES)
+    model: str | None = None
+    stream: bool | None = None
+    stream_options: StreamOptions | None = None
+    user: str | None = Field(None, max_length=1000)
+    prompt_cache_key: str | None = Field(None, max_length=1000)
+    tools: list[Tool] | None = Field(None, max_length=MAX_TOOLS)
+    tool_choice: Literal["auto", "none", "required"] | Tool | None = None
+    parallel_tool_calls: bool | None = None
+    response_format: ResponseFormat | None = None
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    stop: Stops = []
+    max_tokens: TokenLimit | None = None
+    max_completion_tokens: TokenLimit | None = None
+    n: Literal[1] | None = None
+    # The retired form of `tools`. Ignoring it would drop the client's tools without a word.
+    functions: list[Any] | None = None

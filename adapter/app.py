@@ -1,0 +1,71 @@
+"""Builds the server's parts and owns their lifetimes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from adapter import NAME
+from adapter.api import completions, status
+from adapter.api import memory as memory_routes
+from adapter.api.errors import map_errors
+from adapter.api.guards import Guards
+from adapter.api.mcp import mount_mcp
+from adapter.chat.service import Chat
+from adapter.database import open_database
+from adapter.memories import open_memory
+from adapter.metrics import Metrics
+from adapter.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PRUNE_EVERY_SECONDS = 3600
+
+
+def create_app(settings: Settings) -> FastAPI:
+    engine = open_database(settings.db_path)
+    memory = open_memory(settings, engine) if settings.memory_enabled else None
+    metrics = Metrics()
+    chat = Chat(settings, engine, memory, metrics)
+    metrics.processes.set_function(lambda: len(chat.pool))
+
+    @asynccontextmanager
+    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            stack.callback(engine.dispose)
+            if memory and mcp:
+                memory.start()
+                stack.push_async_callback(asyncio.to_thread, memory.close)
+                await stack.enter_async_context(mcp)
+            stack.push_async_callback(chat.pool.close)
+            stack.callback(asyncio.create_task(_prune_regularly(chat)).cancel)
+            yield
+
+    # The documentation pages would load scripts from another host.
+    app = FastAPI(
+        title=NAME, version=version(NAME), lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    app.state.settings, app.state.chat, app.state.metrics = settings, chat, metrics
+    app.add_middleware(Guards, settings=settings)
+    map_errors(app)
+    app.include_router(completions.router)
+    app.include_router(status.router)
+    mcp = None
+    if memory:
+        app.state.memory = memory
+        app.include_router(memory_routes.router)
+        mcp = mount_mcp(app, memory)
+        metrics.queue_depth.set_function(lambda: memory.status().queue_depth)
+    return app
+
+
+async def _prune_regularly(chat: Chat) -> None:
+    while True:
+        try:
+            await chat.prune()
+        except Exception:
+            log.exception("Old sessions could not be pruned")
+        await asyncio.sleep(_PRUNE_EVERY_SECONDS)

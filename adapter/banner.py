@@ -1,0 +1,33 @@
+"""What the server prints when it starts."""
+
+import json
+import os
+import shlex
+import sys
+
+from adapter import NAME
+from adapter.claude.signin import SignIn
+from adapter.settings import Settings
+
+
+def banner(settings: Settings, sign_in: SignIn) -> str:
+    memory = settings.memory_dir if settings.memory_enabled else "off"
+    return (
+        f"{NAME} is listening on {settings.url}\n"
+        f"Memory folder: {memory}\n"
+        f"Claude sign-in: {sign_in.description}\n"
+        f"Try it:\n  {_curl(settings)}"
+    )
+
+
+def _curl(settings: Settings) -> str:
+    """The key itself is never printed, since this goes to the service's log too."""
+    body = {"model": settings.claude_model, "messages": [{"role": "user", "content": "Hello"}]}
+    words = ["curl", f"{settings.url}/v1/chat/completions", "-H", "Content-Type: application/json"]
+    line = shlex.join([*words, "-d", json.dumps(body)])
+    if not settings.api_key:
+        return line
+    key = "$ADAPTER_API_KEY"
+    if not os.environ.get("ADAPTER_API_KEY"):
+        key = f"$({shlex.join([sys.executable, '-m', 'adapter.cli', 'key'])})"
+    return f'{line} -H "Authorization: Bearer {key}"'
