@@ -1,0 +1,59 @@
+#!/bin/sh
+# Installs claude-code-adapter into .venv beside this file, then serves or tests.
+set -eu
+here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
+venv=$here/.venv
+
+fail() {
+    echo "Error: $*" >&2
+    exit 1
+}
+
+find_python() {
+    for python in "${PYTHON:-python3}" python3.14 python3.13 python3.12 python3.11; do
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            return
+        fi
+    done
+    fail "Python 3.11 or newer is needed. Install it, or name it in PYTHON."
+}
+
+# install [EXTRAS] does nothing if the same requirements were installed here before.
+install() {
+    stamp=$venv/installed${1:+-$1}
+    wanted="$here $(cat "$here/pyproject.toml" "$here/constraints.txt" | cksum)"
+    if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+        find_python
+        "$python" -m venv --clear "$venv" ||
+            fail "Python cannot make a virtual environment. On Debian, install python3-venv."
+    fi
+    [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+    echo "Installing into $venv"
+    (cd "$here" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+        --constraint constraints.txt --editable ".${1:+[$1]}")
+    echo "$wanted" >"$stamp"
+}
+
+case "${1:-}" in
+serve)
+    install
+    exec "$venv/bin/python" -P -m adapter.main
+    ;;
+test)
+    shift
+    install test
+    cd "$here"
+    exec "$venv/bin/python" -m pytest --numprocesses auto --maxprocesses 4 "$@"
+    ;;
+lint)
+    install test,lint
+    cd "$here"
+    "$venv/bin/ruff" check
+    "$venv/bin/ruff" format --check
+    "$venv/bin/mypy"
+    "$venv/bin/lint-imports"
+    ;;
+*)
+    fail "usage: ./setup.sh serve | test [pytest options] | lint"
+    ;;
+esac

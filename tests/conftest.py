@@ -1,0 +1,71 @@
+import os
+import shutil
+
+import pytest
+
+from tests.support.model import ScriptedModel
+from tests.support.openclaw import OpenClaw
+from tests.support.server import Server
+
+# Markers that name an outside program.
+PROGRAMS = ("openclaw",)
+
+
+def pytest_runtest_setup(item):
+    for program in PROGRAMS:
+        if item.get_closest_marker(program) and not shutil.which(program):
+            missing = pytest.fail if os.environ.get("CCA_REQUIRE_PROGRAMS") else pytest.skip
+            missing(f"{item.name} needs the program `{program}`")
+
+
+@pytest.fixture(scope="session")
+def _model():
+    scripted = ScriptedModel()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def model(_model):
+    """The scripted Messages API, with nothing queued and nothing recorded."""
+    _model.reset()
+    return _model
+
+
+@pytest.fixture
+def start_server(tmp_path, model):
+    """Starts a server of this test's own: `start_server(env={...}, idle_seconds=1)`."""
+    servers = []
+
+    def start(**settings):
+        servers.append(Server(tmp_path / f"home{len(servers) or ''}", model, **settings))
+        return servers[-1].start()
+
+    yield start
+    for started in servers:
+        started.close()
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory, _model):
+    shared = Server(tmp_path_factory.mktemp("home"), _model, memory_enabled=False).start()
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def server(_shared_server, model):
+    """A server with memory off that many tests share. Each finds it with no sessions."""
+    (_shared_server.home / "server.log").write_text("")
+    yield _shared_server
+    for agent in {s["agent_id"] for s in _shared_server.http.get("/v1/sessions").json()["data"]}:
+        _shared_server.http.delete(f"/v1/sessions/{agent}")
+    assert "Traceback" not in _shared_server.log
+
+
+@pytest.fixture
+def openclaw(tmp_path):
+    """Real OpenClaw with an empty home. The test needs the `openclaw` marker."""
+    program = OpenClaw(tmp_path / "openclaw-home")
+    yield program
+    program.close()

@@ -1,0 +1,157 @@
+"""The real server as a subprocess, in a temporary home."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+import openai
+import psutil
+
+MODEL = "claude-sonnet-4-6"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """Poll until `condition` gives something true, and return that."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def is_gone(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def clean_environment(home, model):
+    """Built from nothing, so that no login, key or setting of this machine can be used."""
+    Path(home, "tmp").mkdir(parents=True, exist_ok=True)
+    return {
+        "HOME": str(home),
+        "TMPDIR": str(Path(home, "tmp")),
+        "PATH": os.defpath,
+        "LANG": "C.UTF-8",
+        "ANTHROPIC_API_KEY": "sk-ant-scripted",
+        "ANTHROPIC_BASE_URL": model.url,
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "ADAPTER_EMBEDDING_MODEL": "none",
+    }
+
+
+class Server:
+    """Keyword arguments are settings: `idle_seconds=1` sets ADAPTER_IDLE_SECONDS."""
+
+    def __init__(self, home, model, env=None, **settings):
+        self.home = Path(home)
+        self.data = self.home / "data"
+        self.workspaces = self.data / "workspaces"
+        self.memory_dir = self.data / "memory"
+        settings = {
+            "port": free_port(),
+            "db_path": self.data / "adapter.db",
+            "workspace_dir": self.workspaces,
+            "memory_dir": self.memory_dir,
+            **settings,
+        }
+        self.env = clean_environment(home, model) | (env or {})
+        self.env |= {f"ADAPTER_{name.upper()}": str(value) for name, value in settings.items()}
+        self.url = f"http://127.0.0.1:{settings['port']}"
+        key = settings.get("api_key", "none")
+        self.http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {key}"},
+            timeout=120,
+            trust_env=False,
+        )
+        self.openai = openai.OpenAI(
+            base_url=f"{self.url}/v1",
+            api_key=key,
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False),
+        )
+        self.process = None
+
+    def start(self):
+        with (self.home / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "adapter.main"],
+                env=self.env,
+                cwd=self.home,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        wait_for(self._is_up)
+        return self
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.log
+        with contextlib.suppress(httpx.TransportError):
+            return self.http.get("/health").is_success
+
+    def stop(self, how=signal.SIGTERM):
+        """End the server, and wait until nothing that it started is left."""
+        if self.process and self.process.poll() is None:
+            children = psutil.Process(self.process.pid).children(recursive=True)
+            self.process.send_signal(how)
+            self.process.wait(60)
+            wait_for(lambda: all(map(is_gone, children)))
+
+    def restart(self, how=signal.SIGKILL):
+        self.stop(how)
+        return self.start()
+
+    def close(self):
+        self.http.close()
+        self.openai.close()
+        self.stop(signal.SIGKILL)
+
+    @property
+    def log(self):
+        return (self.home / "server.log").read_text()
+
+    @property
+    def routes(self):
+        """How each request reached its session: new, warm, resumed, forked or rebuilt."""
+        lines = [line.split() for line in self.log.splitlines() if " conversation=" in line]
+        return [words[6] for words in lines]
+
+    @property
+    def claude_processes(self):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.Error):
+                found += [child] if "stream-json" in child.cmdline() else []
+        return found
+
+    def post(self, messages, headers=None, **fields):
+        body = {"model": MODEL, "messages": messages, **fields}
+        return self.http.post("/v1/chat/completions", json=body, headers=headers)
+
+    def ask(self, text, system=None, headers=None, **fields):
+        """Send one message alone, as `curl` would, and return the answer's text."""
+        messages = [{"role": "system", "content": system}] if system else []
+        response = self.post([*messages, {"role": "user", "content": text}], headers, **fields)
+        assert response.is_success, response.text
+        return response.json()["choices"][0]["message"]["content"]
+
+    def cca(self, *arguments, **options):
+        """Run the command line with this server's settings."""
+        command = [sys.executable, "-m", "adapter.cli", *map(str, arguments)]
+        return subprocess.run(
+            command, env=self.env, cwd=self.home, capture_output=True, text=True, **options
+        )
