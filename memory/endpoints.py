@@ -74,8 +74,7 @@ class RemoteEmbedder(_Endpoint):
         self._client = httpx.Client(headers=self._headers)
 
     def load(self, *, download: bool) -> None:
-        """A local server may need a while to load its model for the first request."""
-        self._request(["a"], _BATCH_SECONDS)
+        """The endpoint holds the model."""
 
     def embed(self, texts: Sequence[str]) -> Floats:
         return self._request(texts, _QUERY_SECONDS if len(texts) == 1 else _BATCH_SECONDS)

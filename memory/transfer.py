@@ -35,7 +35,11 @@ class _Archive(BaseModel):
     records: list[Annotated[Said | Summary | Flag, Field(discriminator="type")]]
 
 
-_Entry = _Start | _File | _Archive
+class _End(BaseModel):
+    type: Literal["end"] = "end"
+
+
+_Entry = _Start | _File | _Archive | _End
 _ENTRY: TypeAdapter[_Entry] = TypeAdapter(Annotated[_Entry, Field(discriminator="type")])
 
 
@@ -52,13 +56,19 @@ def export_lines(store: Store, owner: str) -> Iterator[str]:
         if header and header.owner == owner:
             records = [record for record in store.records(path) if not isinstance(record, Header)]
             yield _Archive(header=header, records=records).model_dump_json(exclude_none=True)
+    yield _End().model_dump_json()
 
 
 def import_lines(store: Store, read: Callable[[], Iterable[str]], owner: str) -> dict[str, int]:
     """Add what is missing, and count it by kind. All lines are checked before any is stored."""
+    entry = None
     for entry in _entries(read()):
         if isinstance(entry, _File):
-            store.folder.confine(entry.path)
+            path = store.folder.confine(entry.path)
+            if path != TOMBSTONES and not path.lower().endswith(".md"):
+                raise InvalidInput(f"An export holds only Markdown files, and {path} is not one.")
+    if not isinstance(entry, _End):
+        raise InvalidInput("The export is cut short, so nothing was imported. Copy it again.")
     added = Counter(dict.fromkeys(("facts", "notes", "skills", "messages"), 0))
     for entry in _entries(read()):
         with store.folder.locked():
@@ -98,8 +108,6 @@ def _merge_file(store: Store, path: str, text: str) -> Counter[str]:
         if missing := [line for line in text.splitlines() if line not in known]:
             store.folder.append(path, "\n".join(missing) + "\n")
         return Counter()
-    if not path.lower().endswith(".md"):
-        raise InvalidInput(f"An export holds only Markdown files, and {path} is not one.")
     if path.startswith("skills/") or not is_indexed(path):
         if not exists:
             store.folder.append(path, store.tombstones().scrub(redact(text)))

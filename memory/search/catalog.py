@@ -13,7 +13,7 @@ Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 KINDS = {"fact": 1, "note": 2, "message": 3, "skill": 4}
-_FLAGS = ("alive", "embedded", "stale", "recallable", "private", "asks", "tells_when")
+_FLAGS = ("alive", "embedded", "stale", "recallable", "private", "asks", "tells_when", "specific")
 _NUMBERS = ("kind", "owner", "conversation", "speaker", "day", "length", "previous", "following")
 _COLUMNS: dict[str, type] = {
     "key": np.int64,
@@ -42,6 +42,7 @@ class Catalog:
         self._last_message: dict[int, int] = {}
         self._blocks: dict[int, Floats] = {}
         self._serial = 0
+        self._vector_sum: NDArray[np.float64] | float = 0.0
 
     def __getitem__(self, column: str) -> NDArray[Any]:
         return self._columns[column][: self.size]
@@ -56,13 +57,19 @@ class Catalog:
         if state.epoch != self.state.epoch or mostly_removed:
             self._clear(state)
         if state.removals != self.state.removals:
-            self["alive"][:] = np.isin(self["key"], self._index.keys())
+            self._remove(self["alive"] & ~np.isin(self["key"], self._index.keys()))
         self.state = state
         while batch := self._index.traits_after(int(self["key"][-1])):
             self._add(batch)
         while self._add_vectors():
             pass
         self._version = version
+
+    def _remove(self, removed: Mask) -> None:
+        embedded = np.flatnonzero(removed & self["embedded"])
+        for start in range(0, len(embedded), _BLOCK):
+            self._vector_sum -= self._vectors(embedded[start : start + _BLOCK]).sum(0, np.float64)
+        self["alive"][removed] = self["embedded"][removed] = False
 
     def _add(self, batch: list[Traits]) -> None:
         start, end = self.size, self.size + len(batch)
@@ -99,12 +106,27 @@ class Catalog:
             inside = positions // _BLOCK == number
             self._blocks[number][positions[inside] % _BLOCK] = vectors[inside]
         self["embedded"][positions] = positions > 0
+        if len(keys):
+            self._vector_sum += vectors[positions > 0].sum(0, np.float64)
         return len(keys) > 0
 
     def positions(self, keys: Keys) -> Positions:
         """0 for a key that was added since the last refresh."""
         found = np.searchsorted(self["key"], keys).clip(max=self.size - 1)
         return np.where(self["key"][found] == keys, found, 0)
+
+    def _vectors(self, positions: Positions) -> Floats:
+        return np.array([self._blocks[at // _BLOCK][at % _BLOCK] for at in positions.tolist()])
+
+    def typicality(self, positions: Positions) -> NDArray[np.float64]:
+        """How like the average item each one is, next to the others. It fades in a small memory."""
+        embedded = self["embedded"][positions]
+        typical = np.zeros(len(positions))
+        if embedded.any():
+            average = self._vector_sum / (np.count_nonzero(self["embedded"]) + 50)
+            likeness = (self._vectors(positions[embedded]) * average).sum(axis=1)
+            typical[embedded] = likeness - likeness.mean()
+        return typical
 
     def similarities(self, vector: Floats) -> Floats:
         scores = np.zeros(self.size, np.float32)

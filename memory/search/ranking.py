@@ -2,22 +2,47 @@
 
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from memory.search.catalog import KINDS, Catalog, Mask, Positions
 from memory.search.dates import ASKS_WHEN, named_periods
+from memory.search.terms import identifiers
 
 Scores = NDArray[np.float64]
 
 # Each signal's weight for a message, and for an item that stands alone.
-# `python benchmarks/memory_fit.py` prints this table.
+# `python -m benchmarks.memory_fit` prints this table.
 WEIGHTS: dict[str, tuple[float, float]] = {
-    "words": (3.0, 4.0),
-    "meaning": (6.0, 8.0),
+    "words": (1.09, 1.55),
+    "meaning": (2.89, 5.20),
+    "conversation_words": (1.29, 2.02),
+    "conversation_meaning": (4.42, 5.28),
+    "typical": (-0.66, -7.99),
+    "date_named": (5.88, 5.72),
+    "person_named": (2.13, 1.95),
+    "answers_when": (1.36, 0.89),
+    "length": (0.29, 0.63),
+    "specific": (0.61, 0.04),
+    "stands_alone": (0.59, 1.18),
+    "window_words": (1.86, 1.86),
+    "exchange_words": (0.36, 0.36),
+    "brings_up": (0.91, 0.91),
+    "question_words": (0.70, 0.70),
+    "question_meaning": (1.87, 1.87),
+    "window_meaning": (1.08, 1.08),
+    "meaning_two_before": (0.44, 0.44),
+    "meaning_after": (0.36, 0.36),
+    "words_two_before": (0.43, 0.43),
+    "asks": (-0.50, -0.50),
+    "follows_question": (-0.13, -0.13),
+    "opens_conversation": (0.53, 0.53),
 }
 
+# Set by reasoning, as LoCoMo has no identifiers: enough to outweigh any lookalike's meaning.
+_IDENTIFIER_WEIGHT = 6.0
 _SEEDS = 100
 _LEAST_SIMILARITY = 0.2
 _TYPICAL_CHARS = 150
@@ -33,8 +58,8 @@ class Evidence:
     visible: Mask
     postings: dict[str, Positions]
     """The visible items that hold each term."""
-    speakers: list[int]
-    """The speakers that the query names."""
+    about_named: Mask
+    """The messages of the first speaker whom the query names, and other items about them."""
     similarity: Scores | None
 
 
@@ -42,6 +67,8 @@ class Evidence:
 class Candidates:
     positions: Positions
     signals: dict[str, Scores]
+    identified: Scores
+    """Up to 1 for holding the rarest code, path or number in the query."""
     matched: NDArray[np.int64]
     """How many of the query's terms each holds."""
     share: Scores
@@ -58,12 +85,16 @@ def gather(catalog: Catalog, evidence: Evidence) -> Candidates:
     """The items that match best by themselves and the messages around them, with their signals."""
     visible = evidence.visible
     among = max(int(visible.sum()), _LEAST_ITEMS)
-    weights = {term: rarity(len(held), among) for term, held in evidence.postings.items()}
-    total = sum(weights.values()) or 1.0
+    rarities = {term: rarity(len(held), among) for term, held in evidence.postings.items()}
+    weights = {term: value / sum(rarities.values()) for term, value in rarities.items()}
     share, matched = np.zeros(catalog.size), np.zeros(catalog.size, np.int64)
     for term, held in evidence.postings.items():
-        share[held] += weights[term] / total
+        share[held] += weights[term]
         matched[held] += 1
+    identified = np.zeros(catalog.size)
+    for term in identifiers(evidence.query) & evidence.postings.keys():
+        held = evidence.postings[term]
+        identified[held] = np.maximum(identified[held], (rarities[term] / rarity(1, among)) ** 2)
     # BM25, with each term counted once.
     words = share / (0.8 + 0.2 * np.minimum(catalog["length"] / _TYPICAL_CHARS, 10))
     words /= words.max() or 1.0
@@ -76,55 +107,75 @@ def gather(catalog: Catalog, evidence: Evidence) -> Candidates:
 
     dated = _in_named_period(catalog, evidence)
     eligible = np.flatnonzero(visible & ((share > 0) | (meaning > _LEAST_SIMILARITY) | (dated > 0)))
-    rough = (words + 2 * meaning + 0.5 * dated)[eligible]
+    rough = (words + identified + 2 * meaning + 0.5 * dated + 0.3 * evidence.about_named)[eligible]
     if len(eligible) > _SEEDS:
         eligible = eligible[np.argpartition(-rough, _SEEDS)[:_SEEDS]]
     around = np.unique(np.concatenate(list(_neighbours(catalog, eligible).values())))
     at = around[visible[around]]
 
+    conversation = catalog["conversation"][at]
+    whole_words, whole_meaning = _conversations(catalog, evidence, meaning)
+    signals = {
+        "words": words[at],
+        "meaning": meaning[at],
+        "conversation_words": np.where(conversation, whole_words[conversation], words[at]),
+        "conversation_meaning": np.where(conversation, whole_meaning[conversation], meaning[at]),
+        "typical": catalog.typicality(at),
+        "date_named": dated[at],
+        "person_named": evidence.about_named[at],
+        "answers_when": catalog["tells_when"][at] & bool(ASKS_WHEN.search(evidence.query)),
+        "length": np.log(np.clip(catalog["length"][at], 20, 400) / _TYPICAL_CHARS),
+        "specific": catalog["specific"][at],
+        "stands_alone": catalog["kind"][at] != KINDS["message"],
+    }
+    context = _context(catalog, at, evidence, weights, words, meaning)
+    signals |= {name: values * ~signals["stands_alone"] for name, values in context.items()}
+    floats = {name: np.asarray(values, np.float64) for name, values in signals.items()}
+    return Candidates(at, floats, identified[at], matched[at], share[at], similarity[at])
+
+
+def _context(
+    catalog: Catalog,
+    at: Positions,
+    evidence: Evidence,
+    weights: dict[str, float],
+    words: Scores,
+    meaning: Scores,
+) -> dict[str, NDArray[Any]]:
+    """The signals from the messages around each one. An answer seldom repeats its question."""
     near = _neighbours(catalog, at)
-    after_question = catalog["asks"][near[-1]]
     window = np.stack(list(near.values()))
-    window_share = np.zeros(len(at))
+    in_window, in_exchange, brought_up = np.zeros((3, len(at)))
     holds = np.zeros(catalog.size, np.bool_)
     for term, held in evidence.postings.items():
         holds[held] = True
-        window_share += holds[window].any(axis=0) * weights[term] / total
+        two_before, before, here, _, _ = around = holds[window]
+        in_window += weights[term] * around.any(axis=0)
+        in_exchange += weights[term] * (here | before)
+        brought_up += weights[term] * (here & ~before & ~two_before)
         holds[held] = False
-    conversation_words, conversation_meaning = _conversations(catalog, evidence, meaning)
-    conversation = catalog["conversation"][at]
-    signals = {
-        "words": words[at],
-        "share": share[at],
-        "meaning": meaning[at],
-        "words_before": words[near[-1]],
-        "words_of_question": words[near[-1]] * after_question,
-        "words_after": words[near[1]],
+    after_question = catalog["asks"][near[-1]]
+    # Where a neighbour is missing, the message stands in for it.
+    beside = meaning[np.where(window, window, at)]
+    return {
+        "window_words": in_window / (in_window.max(initial=0) or 1.0),
+        "exchange_words": in_exchange,
+        "brings_up": brought_up,
+        "question_words": words[near[-1]] * after_question,
+        "question_meaning": meaning[near[-1]] * after_question,
+        "window_meaning": beside.max(axis=0),
+        "meaning_two_before": beside[0],
+        "meaning_after": beside[3],
         "words_two_before": words[near[-2]],
-        "words_two_after": words[near[2]],
-        "meaning_of_question": meaning[near[-1]] * after_question,
-        "window_words": window_share / (window_share.max(initial=0) or 1.0),
-        "window_meaning": meaning[window].max(axis=0),
-        "conversation_words": np.where(conversation, conversation_words[conversation], words[at]),
-        "conversation_meaning": np.where(
-            conversation, conversation_meaning[conversation], meaning[at]
-        ),
-        "date_named": dated[at],
-        "speaker_named": np.isin(catalog["speaker"][at], evidence.speakers),
-        "tells_when": catalog["tells_when"][at],
-        "answers_when": catalog["tells_when"][at] & bool(ASKS_WHEN.search(evidence.query)),
-        "length": np.log(np.clip(catalog["length"][at], 20, 400) / _TYPICAL_CHARS),
         "asks": catalog["asks"][at],
         "follows_question": after_question,
         "opens_conversation": near[-2] == 0,
     }
-    floats = {name: np.asarray(values, np.float64) for name, values in signals.items()}
-    return Candidates(at, floats, matched[at], share[at], similarity[at])
 
 
 def score(catalog: Catalog, candidates: Candidates) -> Scores:
     is_message = catalog["kind"][candidates.positions] == KINDS["message"]
-    total = np.zeros(len(candidates.positions))
+    total = _IDENTIFIER_WEIGHT * candidates.identified
     for name, (for_message, alone) in WEIGHTS.items():
         total += candidates.signals[name] * np.where(is_message, for_message, alone)
     return total

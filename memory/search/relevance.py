@@ -23,7 +23,22 @@ def is_small_talk(prompt: str) -> bool:
 
 
 def relevant(candidates: Candidates) -> Mask:
-    share, matched, similarity = candidates.share, candidates.matched, candidates.similarity
-    by_words = (share >= 0.4) | ((matched >= 2) & (share >= 0.25)) | (matched >= 4)
-    by_both = similarity + 0.5 * share >= 0.55
-    return np.where(np.isnan(similarity), by_words, by_both)
+    """A message must match better than a fact, since chat resembles any other chat.
+
+    `python -m benchmarks.memory_recall` measures these thresholds.
+    """
+    signals, share = candidates.signals, candidates.share
+    is_message = 1 - signals["stands_alone"]
+    named = 0.15 * signals["person_named"] + 0.1 * signals["date_named"]
+    by_meaning = candidates.similarity + 0.4 * share + named >= 0.42 + 0.1 * is_message
+
+    clues = candidates.matched + signals["person_named"]
+    # One word in common says more about a terse fact than about a long one.
+    is_terse = signals["length"] < -1
+    by_words = (
+        ((share >= np.where(is_terse, 0.27, 0.42)) & (is_message == 0))
+        | ((clues >= 2) & (share >= 0.2 + 0.12 * is_message))
+        | (candidates.matched >= 4)
+    )
+    is_close = np.where(np.isnan(candidates.similarity), by_words, by_meaning)
+    return np.asarray(is_close | (candidates.identified > 0.6))

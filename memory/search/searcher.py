@@ -1,6 +1,7 @@
 """One search, from a query's text to its hits."""
 
 import math
+import re
 import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from memory.search.index import Index
 from memory.search.ranking import Evidence, gather, score
 from memory.search.relevance import relevant
 from memory.search.semantic import Semantic
-from memory.search.terms import forms, query_terms, words
+from memory.search.terms import content_words, forms, query_terms
 from memory.wording import fingerprint
 
 MAX_HITS = 100
@@ -80,13 +81,18 @@ class Searcher:
     def examine(self, query: str, scope: Scope) -> Iterator[tuple[Catalog, Evidence]]:
         """Look a query up. The catalog stays as it is until the block ends."""
         query = storable(_ends(query.strip(), _QUERY_CHARS))
-        vector = self._semantic.embed_query(_ends(query, _EMBEDDED_CHARS)) if query else None
-        terms = query_terms(query)
-        half = _TERMS_LOOKED_UP // 2
-        holders = {
-            term: self._index.containing(forms(term))
-            for term in terms[:half] + terms[half:][-half:]
-        }
+        with self._lock:
+            self._catalog.refresh()
+            names = _named_speakers(self._catalog, query, scope)
+        # Who spoke is weighed apart from what was said: people seldom say their own name.
+        subject = _without(query, names)
+        if not content_words(subject):
+            subject = query
+        vector = self._semantic.embed_query(_ends(subject, _EMBEDDED_CHARS)) if query else None
+        terms, half = query_terms(subject), _TERMS_LOOKED_UP // 2
+        terms = terms[:half] + terms[half:][-half:]
+        holders = {term: self._index.containing(forms(term)) for term in terms}
+        mentions = self._index.containing(list(names.values())[:1]) if names else None
         with self._lock:
             catalog = self._catalog
             catalog.refresh()
@@ -95,12 +101,20 @@ class Searcher:
             for term, keys in holders.items():
                 positions = catalog.positions(keys)
                 postings[term] = positions[visible[positions]]
-            names = _named_speakers(catalog, query)
             if len(postings) > _TERMS_KEPT:
                 known = sorted((len(held), term) for term, held in postings.items() if len(held))
                 postings = {term: postings[term] for _, term in known[:_TERMS_KEPT]}
-            similarity = None if vector is None else catalog.similarities(vector).astype(np.float64)
-            yield catalog, Evidence(query, visible, postings, list(names.values()), similarity)
+            about_named = np.zeros(catalog.size, np.bool_)
+            if mentions is not None:
+                about_named[catalog.positions(mentions)] = True
+                about_named &= catalog["kind"] != KINDS["message"]
+                about_named |= np.isin(
+                    catalog["speaker"], [catalog.speakers.get(n, -1) for n in list(names)[:1]]
+                )
+            similarity = (
+                None if vector is None else self._semantic.rescale(catalog.similarities(vector))
+            )
+            yield catalog, Evidence(query, visible, postings, about_named, similarity)
 
 
 def _order(hit: Hit) -> tuple[float, float, str]:
@@ -125,7 +139,20 @@ def _visible(catalog: Catalog, scope: Scope) -> Mask:
     return visible
 
 
-def _named_speakers(catalog: Catalog, query: str) -> dict[str, int]:
-    asked = set(words(query))
-    first_names = ((words(str(name))[:1], code) for name, code in catalog.speakers.items())
-    return {name[0]: code for name, code in first_names if name and name[0] in asked}
+def _named_speakers(catalog: Catalog, query: str, scope: Scope) -> dict[str, str]:
+    """The speakers of visible messages whom the query names, each with their first name."""
+    asked = {word: place for place, word in enumerate(content_words(query))}
+    first_names = {str(name): str(name).lower().split(" ")[0] for name in catalog.speakers}
+    named = {name: first for name, first in first_names.items() if first in asked}
+    heard = np.bincount(catalog["speaker"][_visible(catalog, scope)]) if named else []
+    codes = set(np.flatnonzero(heard).tolist())
+    in_order = sorted(named, key=lambda name: (asked[named[name]], name))
+    return {name: named[name] for name in in_order if catalog.speakers[name] in codes}
+
+
+def _without(query: str, names: dict[str, str]) -> str:
+    for first in names.values():
+        query = re.sub(
+            rf"(?<!\S){re.escape(first)}(?:['’]s)?(?=[?!,.]?(?!\S))", "", query, flags=re.I
+        )
+    return query

@@ -3,6 +3,9 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from memory.errors import ModelFailure
 from memory.models import Embedder, Floats
 from memory.records import Item
@@ -12,6 +15,15 @@ log = logging.getLogger(__name__)
 
 BATCH = 32
 _ITEM_CHARS = 1000
+# Some models give unrelated texts a cosine near 0, and others near 0.7. These tell which.
+_UNRELATED = (
+    "The invoice was paid by bank transfer.",
+    "How deep is the Pacific Ocean?",
+    "Rename this variable in every file.",
+    "Her brother plays the cello.",
+    "Simmer the lentils for twenty minutes.",
+    "Who won the election?",
+)
 
 
 class Semantic:
@@ -21,6 +33,7 @@ class Semantic:
         self._index = index
         self._embedder = embedder
         self._name = ""
+        self._floor = 0.0
         self._problem: str | None = (
             f"the embedding model {embedder.name} has not loaded yet"
             if embedder
@@ -35,8 +48,11 @@ class Semantic:
         if self._embedder and not self.loaded:
             try:
                 self._embedder.load(download=download)
+                probes = self._embedder.embed(_UNRELATED)
+                cosines = (probes @ probes.T)[np.triu_indices(len(probes), 1)]
+                self._floor = min(max(float(cosines.mean()), 0.0), 0.9)
                 # An endpoint may serve another model under the same name, with another width.
-                self._name = f"{self._embedder.name} ({self._embedder.embed(['a']).shape[1]})"
+                self._name = f"{self._embedder.name} ({probes.shape[1]})"
                 self._problem = None
             except ModelFailure as error:
                 self._fail(error)
@@ -61,6 +77,10 @@ class Semantic:
     def embed_query(self, text: str) -> Floats | None:
         vectors = None if self.problem() else self._embed([text])
         return None if vectors is None else vectors[0]
+
+    def rescale(self, cosines: Floats) -> NDArray[np.float64]:
+        """Put unrelated texts at 0 for any model, so that one threshold serves them all."""
+        return (cosines.astype(np.float64) - self._floor) / (1 - self._floor)
 
     def embed_waiting(self, limit: int = BATCH) -> bool:
         """Embed the newest items that have no vector. Says whether there were any."""
@@ -95,5 +115,6 @@ class Semantic:
 
 
 def _passage(item: Item) -> str:
-    context = item.speaker or (", ".join(item.topics) if item.kind == "note" else "")
-    return (f"{context}: {item.text}" if context else item.text)[:_ITEM_CHARS]
+    """A note often makes sense only under its heading."""
+    heading = item.topics if item.kind == "note" else ()
+    return ": ".join([*heading, item.text])[:_ITEM_CHARS]

@@ -10,6 +10,9 @@ _UNSPACED = re.compile(rf"[{UNSPACED}]")
 _HAN = re.compile("[\u3400-\u9fff]")
 _COMPOUND = re.compile(rf"(?<!\w){LETTER}+(?:[-_./:\\@]+{LETTER}+)+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_CODE = re.compile(r"^(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|s)$)(?=.*\d).{3}|^[A-Z]{6,}$")
+_HYPHENATED = re.compile(r"[A-Za-z]+-[A-Za-z]+")
+_SPECIFIC = re.compile(r'\b[a-z]{1,20} [A-Z][a-z]|["“`]')
 
 STOP_WORDS = frozenset(
     """
@@ -20,7 +23,7 @@ STOP_WORDS = frozenset(
     other our ours out over own re s same shall she should so some such t than that the their
     theirs them themselves then there these they this those through to too under until up us ve
     very was wasn we were what when where which while who whom whose why will with would you your
-    yours yourself
+    yours yourself please remember remind use uses
     """.split()  # noqa: SIM905
 )
 
@@ -64,10 +67,22 @@ def hidden_words(text: str) -> str:
     return " ".join(word for word in dict.fromkeys(words(text)) if word not in plain)
 
 
+def is_specific(text: str) -> bool:
+    """Whether it holds a name or a quotation."""
+    return _SPECIFIC.search(text) is not None
+
+
 def query_terms(text: str) -> list[str]:
     """Content words, then each identifier or path as a phrase. Stop words if there is no other."""
     phrases = [" ".join(_WORD.findall(match)).lower() for match in _COMPOUND.findall(text)]
     return list(dict.fromkeys(content_words(text) + phrases or words(text)))
+
+
+def identifiers(text: str) -> set[str]:
+    """The query terms that are codes, paths or numbers, of which a near miss is no match."""
+    codes = [word for word in _WORD.findall(text) if _HUMP.search(word) or _CODE.search(word)]
+    joined = [match for match in _COMPOUND.findall(text) if not _HYPHENATED.fullmatch(match)]
+    return {" ".join(_WORD.findall(code)).lower() for code in codes + joined}
 
 
 def forms(term: str) -> list[str]:
