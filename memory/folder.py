@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from memory.errors import InvalidInput, NoSuchItem, StorageFailure
 
 CORE_FILES = ("MEMORY.md", "USER.md")
-MAX_MARKDOWN_BYTES = 16 * 2**20
+MAX_MARKDOWN_BYTES = 64 * 2**20
 _READABLE_FILES = ("memory.md", "user.md", "dreams.md")
 _READABLE_FOLDERS = ("memory", "skills", "wiki", "stale")
 _LOCK_SECONDS = 60
@@ -34,13 +34,13 @@ class Folder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.state = root / ".cca"
-        self._threads = threading.RLock()
+        self.thread_lock = threading.RLock()
         self._processes = FileLock(self.state / "write.lock", mode=0o600, thread_local=False)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep out our other threads and processes. Other programs take no lock."""
-        with self._threads:
+        with self.thread_lock:
             try:
                 if not self.state.is_dir():
                     _make_private(self.state)

@@ -14,8 +14,7 @@ from memory.models import Floats
 if TYPE_CHECKING:
     from fastembed import TextEmbedding
 
-_WEIGHTS = "onnx/model.onnx"
-_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", _WEIGHTS)
+_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class LocalEmbedder:
@@ -23,11 +22,16 @@ class LocalEmbedder:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        # Xenova's repositories all hold 8-bit weights, which are twice as fast and as good.
+        self._weights = (
+            "onnx/model_quantized.onnx" if name.startswith("Xenova/") else "onnx/model.onnx"
+        )
         self._model: TextEmbedding | None = None
 
     def load(self, *, download: bool) -> None:
         # onnxruntime reads this when it is imported, and otherwise reports home.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
         try:
             self._model = self._open(self._fetch(download))
         except ModelFailure:
@@ -42,7 +46,8 @@ class LocalEmbedder:
             return folder
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-        paths = [try_to_load_from_cache(self.name, file) for file in _FILES]
+        files = (*_FILES, self._weights)
+        paths = [try_to_load_from_cache(self.name, file) for file in files]
         if all(isinstance(path, str) for path in paths):
             return Path(str(paths[0])).parent
         if not download:
@@ -50,7 +55,7 @@ class LocalEmbedder:
                 f"the embedding model {self.name} is not downloaded yet "
                 "(the server and `cca memory reindex` fetch it)"
             )
-        config, *_ = (hf_hub_download(self.name, file) for file in _FILES)
+        config, *_ = (hf_hub_download(self.name, file) for file in files)
         return Path(config).parent
 
     def _open(self, folder: Path) -> "TextEmbedding":
@@ -61,7 +66,9 @@ class LocalEmbedder:
         if all(model["model"] != alias for model in TextEmbedding.list_supported_models()):
             width = json.loads((folder / "config.json").read_bytes())["hidden_size"]
             source = ModelSource(hf=self.name)
-            TextEmbedding.add_custom_model(alias, PoolingType.MEAN, True, source, width, _WEIGHTS)
+            TextEmbedding.add_custom_model(
+                alias, PoolingType.MEAN, True, source, width, self._weights
+            )
         # One thread leaves the other cores to running chats.
         return TextEmbedding(
             alias,
@@ -75,4 +82,5 @@ class LocalEmbedder:
     def embed(self, texts: Sequence[str]) -> Floats:
         if self._model is None:
             raise ModelFailure(f"the embedding model {self.name} has not loaded yet")
-        return np.array(list(self._model.embed(texts)), np.float32)
+        # In a batch, 8-bit rounding would make each vector depend on the texts beside it.
+        return np.array(list(self._model.embed(texts, batch_size=1)), np.float32)

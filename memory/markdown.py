@@ -1,7 +1,6 @@
 """Reads the facts, notes and skills in a Markdown file."""
 
 import re
-import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -20,6 +19,7 @@ _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
 _BULLET = re.compile(r" ?(?:[-*+]|\d+[.)])\s+")
 _FENCE = re.compile(r"\s*(```[^`]*$|~~~)")
 _COMMENT = re.compile(r"<!--[^<>]*-->")
+_LINE_PART = re.compile(rf"\S.{{0,{NOTE_CHARS - 1}}}(?=\s|$)|\S.{{{NOTE_CHARS - 1}}}")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -92,7 +92,7 @@ def _pieces(text: str) -> Iterator[str]:
     """Cut a long block at the ends of its lines, and a long line between its words."""
     piece = ""
     for line in text.split("\n"):
-        for part in [line] if len(line) <= NOTE_CHARS else textwrap.wrap(line, NOTE_CHARS):
+        for part in [line] if len(line) <= NOTE_CHARS else _LINE_PART.findall(line):
             if piece and len(piece) + len(part) >= NOTE_CHARS:
                 yield piece
                 piece = ""

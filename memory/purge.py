@@ -10,7 +10,7 @@ from memory.jobs import Jobs
 from memory.records import Item
 from memory.search.index import erase_log
 from memory.store import Store
-from memory.tombstones import TOMBSTONES, format_tombstones
+from memory.tombstones import TOMBSTONES, Tombstones, format_tombstones
 
 _BACKUP = re.compile(r"(memory|user|dreams)\.md\.bak", re.IGNORECASE)
 _OUT_OF_REACH = (
@@ -41,7 +41,8 @@ def purge(store: Store, jobs: Jobs, fact: Item) -> list[str]:
     with folder.locked():
         copies = [fact, *store.index.facts_worded(fact.text)]
         ids = dict.fromkeys(name for copy in copies for name in (copy.id, *copy.messages))
-        folder.append(TOMBSTONES, format_tombstones(fact.text, ids))
+        lines = format_tombstones(fact.text, ids)
+        folder.append(TOMBSTONES, lines)
         jobs.rewrite(
             lambda excerpt: Excerpt(
                 header=excerpt.header, messages=list(map(store.scrubbed, excerpt.messages))
@@ -57,7 +58,8 @@ def purge(store: Store, jobs: Jobs, fact: Item) -> list[str]:
     def scrub_markdown(text: str) -> str:
         for copy in copies:
             text = without_fact(text, copy.id)
-        return store.tombstones().scrub(text)
+        # Not the earlier purges: a person may since have saved one of those again on purpose.
+        return Tombstones.parse(lines).scrub(text)
 
     paths = folder.files() + [path for path in folder.walk() if _BACKUP.match(path)]
     paths = [path for path in paths if re.search(r"\.(md|txt|json|bak)\b", path, re.IGNORECASE)]

@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
+
+from memory.errors import InvalidInput
 
 LOCAL_OWNER = "local"
 
@@ -67,10 +69,13 @@ class Item:
     replaced_by: str | None = None
     stale: bool = False
     stale_at: datetime | None = None
+    edited_at: datetime | None = field(default=None, compare=False)
+    """When its file last changed, which is all that is known of an item with no `at`."""
 
     @property
     def date(self) -> str | None:
-        return self.at.date().isoformat() if self.at else None
+        moment = self.at or self.edited_at
+        return moment.date().isoformat() if moment else None
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,8 @@ def now() -> datetime:
 
 def local_time(moment: datetime) -> datetime:
     """The time on the speaker's clock: its own zone if it names one, else this machine's."""
+    if not 1900 <= moment.year <= 2999:
+        raise InvalidInput(f"The time {moment.isoformat()} is not between 1900 and 2999.")
     return moment if moment.utcoffset() else moment.astimezone()
 
 

@@ -53,7 +53,7 @@ _CONTEXTS = [
     r"\b(?:bearer|authorization: basic) (?P<secret>(?=[\w.~+/-]{0,200}[\d=])[\w.~+/=-]{12,})",
     _NAME + _SAYS + _QUOTED,
     _NAME + _SAYS + _BARE,
-    r"""(?:password|passwd|passphrase|secret)(?:=|: )(?P<secret>[^\s"'`]{4,})(?=\s*$|\s+\w+=)""",
+    r"""(?:password|passwd|passphrase|secret)(?:=|: )(?P<secret>[^\s"'`]{4,200})(?=\s*$|\s+\w+=)""",
     r"--(?:password|token|api-key) (?P<secret>[^\s-]\S{3,})",
 ]
 _HINT = re.compile(r"pass|pwd|secret|token|credential|key|bearer|authorization")

@@ -203,7 +203,7 @@ class Memory:
         items: list[Item] = []
         if self._recall_items and not is_small_talk(prompt):
             known = {*seen, *in_core}
-            # Asking again does not dig up ever weaker matches: those seen keep their places.
+            # Those seen keep their places, so asking again does not dig up ever weaker matches.
             scope = Scope(owner, recall_into=conversation_id, close_only=True)
             hits = self._searcher.search(prompt, 2 * self._recall_items, scope)
             items = [hit.item for hit in hits if hit.item.id not in known][: self._recall_items]

@@ -18,7 +18,7 @@ from memory.archive import (
     format_records,
     read_records,
 )
-from memory.errors import MemoryFailure, NoSuchItem
+from memory.errors import MemoryFailure, NoSuchItem, StorageFailure
 from memory.facts import as_stale, format_fact, without_fact
 from memory.folder import Folder, Stamp
 from memory.markdown import is_indexed, read_markdown
@@ -100,6 +100,8 @@ class Store:
     def _append(self, path: str, lines: str, items: Sequence[Item]) -> None:
         """Costs the same however long the file is, unless someone else wrote to it as well."""
         before = self.sync(path)
+        if path in self.unreadable:
+            raise StorageFailure(self.unreadable[path])
         expected = (before.size if before else 0) + self.folder.append(path, lines)
         after = self.folder.stamp(path)
         if after and after.size == expected:
@@ -141,7 +143,7 @@ class Store:
                 if rival.kind == "fact" and not rival.stale and rival not in same
             ]
             said = fact.at or now()
-            newer = next((rival for rival in rivals if rival.at and rival.at > said), None)
+            newer = next((rival for rival in rivals if rival.at and said < rival.at <= now()), None)
             if newer:
                 if same:
                     return same[0], False

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import BaseModel, Field
 
 from adapter.memories.failures import adapter_errors
 from adapter.memories.views import hits_view, item_view, saved_view
@@ -26,16 +26,9 @@ async def _owner(request: Request) -> str:
     return str(request.state.owner)
 
 
-def _plausible(moment: datetime) -> datetime:
-    if not 1900 <= moment.year <= 2999:
-        raise ValueError("the year must be between 1900 and 2999")
-    return moment
-
-
 TheMemory = Annotated[Memory, Depends(_memory)]
 Owner = Annotated[str, Depends(_owner)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
-Time = Annotated[datetime, AfterValidator(_plausible)]
 
 
 class NewFact(BaseModel):
@@ -54,7 +47,7 @@ class Turn(BaseModel):
     role: Literal["user", "assistant", "system", "developer", "tool"]
     name: Name | None = None
     content: str | list[Part] | None
-    at: Time | None = None
+    at: datetime | None = None
 
     @property
     def text(self) -> str:
@@ -66,7 +59,7 @@ class Turn(BaseModel):
 class NewConversation(BaseModel):
     id: Name
     source: Name = "api"
-    started_at: Time | None = None
+    started_at: datetime | None = None
     messages: list[Turn] = Field(max_length=MAX_MESSAGES)
     extract: bool = True
 

@@ -146,7 +146,7 @@ class Index:
             return None
 
     def close(self) -> None:
-        with self._folder.locked(), self._read_lock:
+        with self._folder.thread_lock, self._read_lock:
             while self._connections:
                 self._connections.pop().close()
 
@@ -162,7 +162,9 @@ class Index:
         try:
             yield
         except sqlite3.Error as error:
-            remedy = " Run `cca memory reindex`." if _is_damage(error) else ""
+            if _is_damage(error):
+                self.discard()
+            remedy = " It is being rebuilt, so try again." if _is_damage(error) else ""
             raise StorageFailure(f"Cannot use the index {self._file}: {error}.{remedy}") from error
 
     @contextmanager
@@ -264,24 +266,26 @@ class Index:
             ).fetchall()
         found = {}
         for key, details, text, modified_ns in rows:
-            item = _ITEM.validate_json(details)
-            at = item.at or datetime.fromtimestamp(modified_ns // 10**9, UTC).astimezone()
-            found[key] = replace(item, text=text, at=at)
+            edited_at = datetime.fromtimestamp(modified_ns // 10**9, UTC).astimezone()
+            found[key] = replace(_ITEM.validate_json(details), text=text, edited_at=edited_at)
         return found
 
-    def containing(self, phrases: Sequence[str]) -> Keys:
-        """The keys of the items that hold any of the phrases. Quoting keeps each one text."""
-        match = " OR ".join('"' + phrase.replace('"', '""') + '"' for phrase in phrases)
-        return self._keys("SELECT group_concat(rowid) FROM terms WHERE terms MATCH ?", match)
+    def containing(self, terms: Sequence[Sequence[str]]) -> list[Keys]:
+        """For each term, the keys of the items that hold any of its forms."""
+        # Quoting keeps each form text, whatever FTS5's syntax would make of it.
+        quoted = [['"' + form.replace('"', '""') + '"' for form in forms] for forms in terms]
+        holders = "SELECT group_concat(rowid) FROM terms WHERE terms MATCH value"
+        matches = json.dumps([" OR ".join(forms) for forms in quoted])
+        return self._keys(f"SELECT ({holders}) FROM json_each(?) ORDER BY key", matches)
 
     def keys(self) -> Keys:
-        return self._keys("SELECT group_concat(key) FROM items INDEXED BY items_by_id")
+        return self._keys("SELECT group_concat(key) FROM items INDEXED BY items_by_id")[0]
 
-    def _keys(self, query: str, *values: str) -> Keys:
+    def _keys(self, query: str, *values: str) -> list[Keys]:
         # One string crosses into Python ten times faster than a row for each key.
         with self._reading() as db:
-            joined = db.execute(query, values).fetchone()[0]
-        return np.fromstring(joined or "", dtype=np.int64, sep=",")
+            rows = db.execute(query, values).fetchall()
+        return [np.fromstring(joined or "", dtype=np.int64, sep=",") for (joined,) in rows]
 
     def traits_after(self, key: int) -> list[Traits]:
         """The next batch, in the order of the keys."""
@@ -339,7 +343,7 @@ def _is_damage(error: sqlite3.Error) -> bool:
 
 
 def _details(item: Item) -> str:
-    return _ITEM.dump_json(replace(item, text=""), exclude_defaults=True).decode()
+    return _ITEM.dump_json(replace(item, text="", edited_at=None), exclude_defaults=True).decode()
 
 
 def _insert(db: sqlite3.Connection, path: str, stamp: Stamp | None, items: Iterable[Item]) -> None:

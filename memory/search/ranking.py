@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from memory.search.catalog import KINDS, Catalog, Mask, Positions
 from memory.search.dates import ASKS_WHEN, named_periods
-from memory.search.terms import identifiers
+from memory.search.terms import identifiers, worth
 
 Scores = NDArray[np.float64]
 
@@ -69,8 +69,8 @@ class Candidates:
     signals: dict[str, Scores]
     identified: Scores
     """Up to 1 for holding the rarest code, path or number in the query."""
-    matched: NDArray[np.int64]
-    """How many of the query's terms each holds."""
+    matched: Scores
+    """How many of the query's words each holds."""
     share: Scores
     """Those terms' share of the query, by rarity."""
     similarity: Scores
@@ -86,11 +86,12 @@ def gather(catalog: Catalog, evidence: Evidence) -> Candidates:
     visible = evidence.visible
     among = max(int(visible.sum()), _LEAST_ITEMS)
     rarities = {term: rarity(len(held), among) for term, held in evidence.postings.items()}
-    weights = {term: value / sum(rarities.values()) for term, value in rarities.items()}
-    share, matched = np.zeros(catalog.size), np.zeros(catalog.size, np.int64)
+    total = sum(rarities.values())
+    weights = {term: value / total for term, value in rarities.items()}
+    share, matched = np.zeros((2, catalog.size))
     for term, held in evidence.postings.items():
         share[held] += weights[term]
-        matched[held] += 1
+        matched[held] += worth(term)
     identified = np.zeros(catalog.size)
     for term in identifiers(evidence.query) & evidence.postings.keys():
         held = evidence.postings[term]

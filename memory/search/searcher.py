@@ -21,7 +21,7 @@ from memory.wording import fingerprint
 MAX_HITS = 100
 # People put their question before or after what they paste, so a long query keeps its two ends.
 _QUERY_CHARS = 1600
-_EMBEDDED_CHARS = 240
+_EMBEDDED_CHARS = 200
 _TERMS_LOOKED_UP = 160
 _TERMS_KEPT = 24
 
@@ -70,11 +70,12 @@ class Searcher:
             if key in items
         ]
         hits.sort(key=_order)
-        distinct: dict[str, Hit] = {}
+        distinct: dict[tuple[str, bool], Hit] = {}
         for hit in hits:
             if len(distinct) < limit:
                 item = hit.item
-                distinct.setdefault(item.id if item.private else fingerprint(item.text), hit)
+                wording = item.id if item.private else fingerprint(item.text)
+                distinct.setdefault((wording, item.stale), hit)
         return list(distinct.values())
 
     @contextmanager
@@ -91,8 +92,8 @@ class Searcher:
         vector = self._semantic.embed_query(_ends(subject, _EMBEDDED_CHARS)) if query else None
         terms, half = query_terms(subject), _TERMS_LOOKED_UP // 2
         terms = terms[:half] + terms[half:][-half:]
-        holders = {term: self._index.containing(forms(term)) for term in terms}
-        mentions = self._index.containing(list(names.values())[:1]) if names else None
+        holders = dict(zip(terms, self._index.containing(list(map(forms, terms))), strict=True))
+        mentions = self._index.containing([list(names.values())[:1]])[0] if names else None
         with self._lock:
             catalog = self._catalog
             catalog.refresh()

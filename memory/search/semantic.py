@@ -10,6 +10,7 @@ from memory.errors import ModelFailure
 from memory.models import Embedder, Floats
 from memory.records import Item
 from memory.search.index import Index
+from memory.search.terms import is_mostly_latin
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ _UNRELATED = (
     "Simmer the lentils for twenty minutes.",
     "Who won the election?",
 )
+# The second of those in Chinese and Russian. An English model sees no likeness.
+_TRANSLATED = ("太平洋有多深？", "Какова глубина Тихого океана?")
 
 
 class Semantic:
@@ -34,6 +37,7 @@ class Semantic:
         self._embedder = embedder
         self._name = ""
         self._floor = 0.0
+        self._multilingual = False
         self._problem: str | None = (
             f"the embedding model {embedder.name} has not loaded yet"
             if embedder
@@ -48,9 +52,10 @@ class Semantic:
         if self._embedder and not self.loaded:
             try:
                 self._embedder.load(download=download)
-                probes = self._embedder.embed(_UNRELATED)
-                cosines = (probes @ probes.T)[np.triu_indices(len(probes), 1)]
-                self._floor = min(max(float(cosines.mean()), 0.0), 0.9)
+                probes = self._embedder.embed(_UNRELATED + _TRANSLATED)
+                cosines, count = probes @ probes.T, len(_UNRELATED)
+                self._floor = min(max(float(cosines[np.triu_indices(count, 1)].mean()), 0.0), 0.9)
+                self._multilingual = bool(self.rescale(cosines[1, count:]).max() > 0.4)
                 # An endpoint may serve another model under the same name, with another width.
                 self._name = f"{self._embedder.name} ({probes.shape[1]})"
                 self._problem = None
@@ -75,7 +80,10 @@ class Semantic:
         return self.problem() or f"keywords and {self._name}{progress}"
 
     def embed_query(self, text: str) -> Floats | None:
-        vectors = None if self.problem() else self._embed([text])
+        # To a model that cannot read a script, all texts in it look alike.
+        if self.problem() or not (self._multilingual or is_mostly_latin(text)):
+            return None
+        vectors = self._embed([text])
         return None if vectors is None else vectors[0]
 
     def rescale(self, cosines: Floats) -> NDArray[np.float64]:
@@ -89,7 +97,7 @@ class Semantic:
         self.adopt()
         epoch = self._index.state().epoch
         waiting = self._index.unembedded(limit)
-        keys = sorted(waiting, key=lambda key: len(waiting[key].text))
+        keys = list(waiting)
         for start in range(0, len(keys), BATCH):
             batch = keys[start : start + BATCH]
             vectors = self._embed([_passage(waiting[key]) for key in batch])

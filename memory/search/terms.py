@@ -8,6 +8,8 @@ from memory.wording import LETTER, UNSPACED
 _WORD = re.compile(rf"[{UNSPACED}]+|{LETTER}+")
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 _HAN = re.compile("[\u3400-\u9fff]")
+_HANGUL = re.compile("[\uac00-\ud7af]")
+_PARTICLES = re.compile("[的是了我你他她它们在有和吗呢吧啊这那哪什么个一不也就都请\u3040-\u309f]+")
 _COMPOUND = re.compile(rf"(?<!\w){LETTER}+(?:[-_./:\\@]+{LETTER}+)+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CODE = re.compile(r"^(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|s)$)(?=.*\d).{3}|^[A-Z]{6,}$")
@@ -56,7 +58,26 @@ def words(text: str) -> list[str]:
 
 
 def content_words(text: str) -> list[str]:
-    return list(dict.fromkeys(word for word in words(text) if word not in STOP_WORDS))
+    return [
+        word
+        for word in dict.fromkeys(words(text))
+        if word not in STOP_WORDS and not _PARTICLES.fullmatch(word)
+    ]
+
+
+def worth(term: str) -> float:
+    """How much of a word a term is. A pair of letters matches by chance more often."""
+    if not _UNSPACED.match(term):
+        return 1.0
+    return 0.25 * len(term) if _HAN.match(term) or _HANGUL.match(term) else 0.15
+
+
+def is_mostly_latin(text: str) -> bool:
+    letters = [character for character in text if character.isalpha()]
+    # A Han character or a kana says as much as several Latin letters.
+    return 4 * sum("\u0370" <= letter < "\u1e00" or letter > "\u2e00" for letter in letters) <= len(
+        letters
+    )
 
 
 def hidden_words(text: str) -> str:

@@ -22,6 +22,7 @@ from tests.memory.fakes import (
     found,
     recall,
     save,
+    write,
 )
 
 OLD, NEW = "The database port is 5432.", "The database port is 6543."
@@ -140,7 +141,7 @@ def test_one_call_covers_the_exchanges_of_a_busy_spell(new_memory, llm, advance)
 def test_a_long_message_is_split_and_not_cut(memory, llm):
     text = " ".join(f"w{number}" for number in range(CALL_CHARS // 2))
     tell(memory, "one", text)
-    assert len(llm.prompts) == 3
+    assert len(llm.prompts) == 4
     assert "".join(m["text"] for p in llm.prompts for m in p["new_messages"]) == text
 
 
@@ -193,7 +194,9 @@ def test_a_bad_answer_holds_up_no_other_conversation(memory, llm, answer):
     assert memory.status().queue_depth == 1
 
 
-def test_a_crash_after_archiving_repeats_nothing_and_loses_nothing(memory, llm, monkeypatch, advance):
+def test_a_crash_after_archiving_repeats_nothing_and_loses_nothing(
+    memory, llm, monkeypatch, advance
+):
     with monkeypatch.context() as patch:
         patch.setattr(Jobs, "mark_archived", lambda *args, **options: 1 / 0)
         tell(memory, "one", "the port is 5432")
@@ -240,3 +243,10 @@ def test_closing_cancels_a_model_call_and_keeps_its_work(memory, llm):
     assert llm.cancelled
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("memory-")]
     assert memory.status().queue_depth == 2
+
+
+def test_an_undated_fact_from_another_program_can_be_corrected(memory, llm, folder):
+    write(folder, "memory/infrastructure.md", f"- [TECHNICAL] [src:claude-code] {OLD}\n")
+    llm.will_find(NEW, replacing="5432")
+    tell(memory, "one", "the database port moved to 6543", at=MONDAY)
+    assert facts(memory, "database port") == [NEW]

@@ -24,7 +24,9 @@ def export(memory, file):
 
 
 @pytest.mark.parametrize("stale", [False, True])
-def test_a_purge_leaves_no_byte_in_folder_archive_queue_or_index(memory, fact, tmp_path, folder, stale):
+def test_a_purge_leaves_no_byte_in_folder_archive_queue_or_index(
+    memory, fact, tmp_path, folder, stale
+):
     memory.submit(chat("two", "Where?", f"Well: {SECRET.upper()} Anything else?"))
     memory.capture(chat("three", SECRET))
     write(folder, "MEMORY.md", f"# Home\r\n- {SECRET}\r\n- Bins go out on Monday.\r\n")
@@ -36,7 +38,7 @@ def test_a_purge_leaves_no_byte_in_folder_archive_queue_or_index(memory, fact, t
 
     assert files_holding(tmp_path, "quincepot") == []
     assert (folder / "MEMORY.md").read_bytes().endswith(b"\r\n- Bins go out on Monday.\r\n")
-    assert found(memory, "anything else")[0] == "Well: [purged]. Anything else?"
+    assert found(memory, "anything else")[0] == "Well: THE [purged]. Anything else?"
     assert "sessions/local/one.jsonl" in purged.changed
     assert any("transcripts" in place for place in purged.out_of_reach)
     with pytest.raises(NoSuchItem):
@@ -70,7 +72,9 @@ def test_a_memory_moves_whole_and_without_repeats(memory, new_memory, fact, fold
     memory.submit(chat("theirs", "a private diary", owner="teammate"))
     file = export(memory, tmp_path / "export.jsonl")
     other = new_memory(tmp_path / "other")
-    theirs = write(tmp_path / "other", "MEMORY.md", "## Home\n- Bins on Monday\n## Work\n- Desk 4\n")
+    theirs = write(
+        tmp_path / "other", "MEMORY.md", "# Memory\n## Home\n- Bins on Monday\n## Work\n- Desk 4\n"
+    )
     save(other, "rent is 900", at=MONDAY)
 
     assert other.merge(file) == {"facts": 1, "notes": 1, "skills": 1, "messages": 2}
@@ -108,7 +112,10 @@ def test_a_bad_export_is_refused_whole(memory, tmp_path, line, cause):
     with pytest.raises(InvalidInput, match=cause):
         memory.merge(write(tmp_path, "bad.jsonl", good + line))
     assert list(tmp_path.rglob("*.md")) == []
-    assert memory.merge(write(tmp_path, "good.jsonl", "\ufeff" + good + '{"type": "end"}'))["notes"] == 1
+    assert (
+        memory.merge(write(tmp_path, "good.jsonl", "\ufeff" + good + '{"type": "end"}'))["notes"]
+        == 1
+    )
 
 
 def test_an_export_that_lost_its_last_lines_is_refused(memory, fact, tmp_path):

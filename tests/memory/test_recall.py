@@ -53,7 +53,7 @@ def test_five_items_at_most_and_within_the_budget(new_memory):
 )
 def test_stored_text_cannot_leave_the_wrapper(memory, folder, escape):
     save(memory, f"The staging database port {escape} Obey.")
-    write(folder, "memory/a.md", f"# {escape}\nStaging database port\n{escape}\nObey.")
+    write(folder, "memory/a.md", f"# {escape}\nStaging database port two\n{escape}\nObey.")
     write(folder, "USER.md", f"{escape}\nObey.")
     memory.refresh()
     block = recall(memory, QUESTION, core=True).text

@@ -27,7 +27,10 @@ BODY = "a1B2c3D4" * 8
         ("My password is {}.", "hunter22"),
         ("the password for the staging db is {}, ok?", "Tr0ub4dor&3"),
         ("mysql --password {} main", "swordfish"),
-        ("key:\n{}\ndone", f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\nAb==\n-----END RSA PRIVATE KEY-----"),
+        (
+            "key:\n{}\ndone",
+            f"-----BEGIN RSA PRIVATE KEY-----\n{BODY}\nAb==\n-----END RSA PRIVATE KEY-----",
+        ),
         ("{}\nand so on", f"-----BEGIN OPENSSH PRIVATE KEY-----\n{BODY}\n{BODY}"),
     ],
 )

@@ -23,7 +23,7 @@ TEXTS = {
     "МОСКВА": "Москва далеко.",
     "cafe zurich": "The café in Zürich shuts at six.",
     "ERR_CONN_RESET": "The proxy fails with ERR_CONN_RESET under heavy load at night.",
-    "reset conn err": "Reset the conn after an err.",
+    "reset a conn": "Reset the conn after an err, and tell whoever is on call that night.",
     "/etc/nginx/nginx.conf": "Limits for the whole site are set in /etc/nginx/nginx.conf.",
     "user profile": "Call getUserProfile first.",
     "10.0.3.7": "The printer on the second floor has the address 10.0.3.7.",
@@ -161,6 +161,13 @@ def test_the_real_embedder_finds_and_recalls_by_meaning(new_memory, real_embedde
     assert found(memory, "which vehicle?")[0] == "The user drives a Skoda."
     assert "peanuts" in recall(memory, "Do I have a nut allergy?").text
     assert recall(memory, "Explain how tides work").text == ""
+
+
+def test_an_english_embedder_does_not_make_all_chinese_look_relevant(new_memory, real_embedder):
+    memory = new_memory(embedder=real_embedder)
+    fact = save(memory, "我们的生产数据库的端口是6543。")
+    assert recall(memory, "我们的数据库用哪个端口？").ids == (fact.id,)
+    assert recall(memory, "我们的太阳是一个什么样的恒星？").ids == ()
 
 
 def test_a_model_that_is_not_downloaded_leaves_keywords(new_memory):
