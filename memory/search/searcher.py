@@ -145,7 +145,9 @@ def _named_speakers(catalog: Catalog, query: str, scope: Scope) -> dict[str, str
     asked = {word: place for place, word in enumerate(content_words(query))}
     first_names = {str(name): str(name).lower().split(" ")[0] for name in catalog.speakers}
     named = {name: first for name, first in first_names.items() if first in asked}
-    heard = np.bincount(catalog["speaker"][_visible(catalog, scope)]) if named else []
+    if not named:
+        return {}
+    heard = np.bincount(catalog["speaker"][_visible(catalog, scope)])
     codes = set(np.flatnonzero(heard).tolist())
     in_order = sorted(named, key=lambda name: (asked[named[name]], name))
     return {name: named[name] for name in in_order if catalog.speakers[name] in codes}

@@ -23,7 +23,7 @@ TEXTS = {
     "МОСКВА": "Москва далеко.",
     "cafe zurich": "The café in Zürich shuts at six.",
     "ERR_CONN_RESET": "The proxy fails with ERR_CONN_RESET under heavy load at night.",
-    "reset a conn": "Reset the conn after an err, and tell whoever is on call that night.",
+    "reset a conn on call": "Reset the conn after an err, and tell whoever is on call that night.",
     "/etc/nginx/nginx.conf": "Limits for the whole site are set in /etc/nginx/nginx.conf.",
     "user profile": "Call getUserProfile first.",
     "10.0.3.7": "The printer on the second floor has the address 10.0.3.7.",

@@ -12,9 +12,10 @@ from tests.memory.fakes import chat, found, write
 TRANSCRIPT = [
     {"type": "summary", "summary": "heron summary"},
     {"type": "user", "uuid": "1", "timestamp": "2026-03-02T12:00:00Z", "message": {
-        "role": "user", "content": "<system-reminder>heron reminder</system-reminder>heron question"}},
+        "content": "<system-reminder>heron reminder</system-reminder>heron question"}},
     {"type": "assistant", "uuid": "2", "message": {"role": "assistant", "content": [
-        {"type": "thinking", "thinking": "heron thought"}, {"type": "text", "text": "heron answer"}]}},
+        {"type": "thinking", "thinking": "heron thought"},
+        {"type": "text", "text": "heron answer"}]}},
     {"type": "user", "message": {"role": "user", "content": [
         {"type": "tool_result", "content": "heron output"}]}},
     {"type": "user", "isMeta": True, "message": {"role": "user", "content": "heron meta"}},
