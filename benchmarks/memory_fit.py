@@ -25,8 +25,9 @@ from memory import Embedder
 from memory.search.ranking import Scores, gather
 from memory.search.searcher import Scope
 
-# One set of weights must serve memories that hold messages, facts, or both.
-CONTENTS = ("messages", "facts", "linked facts", "both")
+# One set of weights must serve memories that hold messages, facts, or both. The numbers
+# are how much each counts.
+CONTENTS = {"messages": 3, "facts": 1, "linked facts": 1, "both": 0.5}
 SHRINKAGE = 5e-5
 
 
@@ -59,7 +60,11 @@ def examples(number: int, sample: Sample, contents: str, embedder: Embedder) -> 
 def fit(training: list[Example]) -> Scores:
     """Maximise the softmax likelihood of the evidence, by damped Newton steps."""
     lists = [
-        (example.signals, np.array([recall_of(example.question, [c]) for c in example.candidates]))
+        (
+            example.signals,
+            CONTENTS[example.contents]
+            * np.array([recall_of(example.question, [c]) for c in example.candidates]),
+        )
         for example in training
         if example.candidates
     ]

@@ -121,12 +121,14 @@ def parse_record(line: str) -> Record | None:
 
 def read_records(file: Path) -> Iterator[Record]:
     """A line that a kill cut short, or that a later version wrote, is passed over."""
+    warned = False
     with file.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, 1):
             if record := parse_record(line):
                 yield record
-            elif line.strip():
-                log.debug("Line %d of %s is not a record of ours", number, file)
+            elif line.strip() and not warned:
+                warned = True
+                log.warning("Line %d of %s is not a record, and is passed over", number, file)
 
 
 def archive_items(path: str, records: Iterable[Record]) -> list[Item]:

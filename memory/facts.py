@@ -19,9 +19,9 @@ _TOPIC_CHARS = 40
 CATEGORIES: dict[str, Category] = {name: name for name in get_args(Category)}
 _BULLET = re.compile(
     r"\ufeff?\s*(?:[-*+]|\d+[.)])\s+"
-    rf"(?:\[(?P<category>{'|'.join(CATEGORIES)})\](?!\()\s*)?"
+    rf"(?:\[(?P<category>(?a:{'|'.join(CATEGORIES)}))\](?!\()\s*)?"
     r"(?:\[src:(?P<source>[^\]]*)\]\s*)?",
-    re.IGNORECASE | re.ASCII,
+    re.IGNORECASE,
 )
 _DETAILS = re.compile(r"<!--\s*(id=[^<>]*)-->", re.IGNORECASE)
 _NEEDS_ESCAPE = re.compile(r"[\s%,<>\[\]]|(?<=-)-")

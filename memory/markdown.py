@@ -72,7 +72,7 @@ def _blocks(text: str) -> Iterator[tuple[str, str]]:
     heading, fenced = "", False
     block: list[str] = []
     for line in map(str.rstrip, text.split("\n")):
-        is_fact = (not fenced or "<!-- id=" in line) and parse_fact(line) is not None
+        is_fact = (not fenced or "id=f-" in line) and parse_fact(line) is not None
         title = None if fenced else _HEADING.match(line)
         if block and (is_fact or title or (not fenced and (not line or _BULLET.match(line)))):
             yield heading, "\n".join(block)

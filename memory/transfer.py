@@ -87,7 +87,8 @@ def _entries(lines: Iterable[str]) -> Iterator[_Entry]:
         try:
             entry = _ENTRY.validate_json(line)
         except ValidationError as error:
-            problem = error.errors()[0]["msg"]
+            first = error.errors()[0]
+            problem = ": ".join([*map(str, first["loc"][-1:]), first["msg"]])
             raise InvalidInput(
                 f"Line {number} is not what `cca memory export` writes ({problem[:200]}). "
                 "Nothing was imported."

@@ -154,7 +154,7 @@ def export(
     with _opened() as (memory, owner):
         if file is None:
             for line in memory.export(owner=owner):
-                typer.echo(line)
+                typer.echo(line.encode())
             return
         try:
             descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)

@@ -1,6 +1,7 @@
 """The memory as MCP tools. Each class is a tool: its docstring and fields are what a model sees."""
 
 import functools
+import io
 import itertools
 import json
 from abc import abstractmethod
@@ -169,7 +170,7 @@ class SessionSubmit(Tool):
     )
 
     def run(self, caller: Caller) -> object:
-        messages = list(read_transcript(self.transcript.split("\n")))
+        messages = list(read_transcript(io.StringIO(self.transcript, newline=None)))
         if not messages:
             raise InvalidInput("The transcript holds no message from a user or an assistant.")
         started_at = messages[0].at or now()

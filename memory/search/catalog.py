@@ -13,7 +13,18 @@ Positions = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 KINDS = {"fact": 1, "note": 2, "message": 3, "skill": 4}
-_FLAGS = ("alive", "embedded", "stale", "recallable", "private", "asks", "tells_when", "specific")
+_FLAGS = (
+    "alive",
+    "embedded",
+    "stale",
+    "recallable",
+    "private",
+    "asks",
+    "tells_when",
+    "specific",
+    "ends_asking",
+    "personal",
+)
 _NUMBERS = ("kind", "owner", "conversation", "speaker", "day", "length", "previous", "following")
 _COLUMNS: dict[str, type] = {
     "key": np.int64,

@@ -20,7 +20,7 @@ from memory.folder import Folder, Stamp
 from memory.models import Floats
 from memory.records import Item, digest
 from memory.search.dates import TELLS_WHEN
-from memory.search.terms import hidden_words, is_specific
+from memory.search.terms import hidden_words, is_personal, is_specific
 from memory.wording import fingerprint
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ CREATE TABLE IF NOT EXISTS items (
     key INTEGER PRIMARY KEY AUTOINCREMENT,
     kind TEXT, stale INTEGER, recallable INTEGER, private INTEGER, owner TEXT, conversation TEXT,
     speaker TEXT, day INTEGER, length INTEGER, asks INTEGER, tells_when INTEGER,
-    specific INTEGER,
+    specific INTEGER, ends_asking INTEGER, personal INTEGER,
     id TEXT, path TEXT, digest TEXT, fingerprint TEXT, details TEXT, hidden TEXT, text TEXT
 );
 CREATE INDEX IF NOT EXISTS items_by_id ON items (id);
@@ -95,6 +95,8 @@ class Traits(NamedTuple):
     asks: bool
     tells_when: bool
     specific: bool
+    ends_asking: bool
+    personal: bool
 
 
 class Index:
@@ -350,7 +352,7 @@ def _insert(db: sqlite3.Connection, path: str, stamp: Stamp | None, items: Itera
     db.execute("DELETE FROM files WHERE path = ?", [path])
     if stamp:
         db.execute("INSERT INTO files VALUES (?, ?, ?, ?)", [path, *stamp])
-    db.executemany(f"INSERT INTO items VALUES (NULL{', ?' * 19})", map(_row, items))
+    db.executemany(f"INSERT INTO items VALUES (NULL{', ?' * 21})", map(_row, items))
 
 
 def _row(item: Item) -> tuple[object, ...]:
@@ -369,6 +371,8 @@ def _row(item: Item) -> tuple[object, ...]:
         "?" in item.text or "？" in item.text,
         TELLS_WHEN.search(item.text) is not None,
         is_specific(item.text),
+        item.text.endswith(("?", "？")),
+        is_personal(item.text),
         item.id,
         item.path,
         digest(details, item.text),

@@ -16,29 +16,32 @@ Scores = NDArray[np.float64]
 # Each signal's weight for a message, and for an item that stands alone.
 # `python -m benchmarks.memory_fit` prints this table.
 WEIGHTS: dict[str, tuple[float, float]] = {
-    "words": (1.07, 1.57),
-    "meaning": (2.90, 5.12),
-    "conversation_words": (1.29, 2.02),
-    "conversation_meaning": (4.22, 5.26),
-    "typical": (-0.52, -8.17),
-    "date_named": (5.88, 5.71),
-    "person_named": (2.13, 1.94),
-    "answers_when": (1.36, 0.91),
-    "length": (0.28, 0.66),
-    "specific": (0.61, 0.05),
-    "stands_alone": (0.61, 1.21),
-    "window_words": (1.84, 1.84),
-    "exchange_words": (0.35, 0.35),
-    "brings_up": (0.95, 0.95),
-    "question_words": (0.74, 0.74),
-    "question_meaning": (1.81, 1.81),
-    "window_meaning": (1.29, 1.29),
-    "meaning_two_before": (0.51, 0.51),
-    "meaning_after": (0.37, 0.37),
-    "words_two_before": (0.42, 0.42),
-    "asks": (-0.50, -0.50),
-    "follows_question": (-0.12, -0.12),
-    "opens_conversation": (0.50, 0.50),
+    "words": (0.86, 1.42),
+    "phrases": (0.43, 0.60),
+    "meaning": (2.88, 5.33),
+    "conversation_words": (1.30, 1.92),
+    "conversation_meaning": (1.98, 4.90),
+    "typical": (-0.37, -8.73),
+    "date_named": (5.98, 5.75),
+    "person_named": (2.15, 2.00),
+    "answers_when": (1.72, 0.87),
+    "length": (0.13, 0.71),
+    "specific": (0.70, 0.05),
+    "stands_alone": (0.69, 1.37),
+    "window_words": (1.87, 1.87),
+    "exchange_words": (0.65, 0.65),
+    "brings_up": (0.85, 0.85),
+    "question_words": (0.58, 0.58),
+    "question_meaning": (2.07, 2.07),
+    "window_meaning": (2.94, 2.94),
+    "meaning_two_before": (0.70, 0.70),
+    "meaning_after": (0.39, 0.39),
+    "words_two_before": (0.40, 0.40),
+    "asks": (-0.15, -0.15),
+    "ends_asking": (-0.42, -0.42),
+    "personal": (0.26, 0.26),
+    "follows_question": (-0.14, -0.14),
+    "opens_conversation": (0.48, 0.48),
 }
 
 # Set by reasoning, as LoCoMo has no identifiers: enough to outweigh any lookalike's meaning.
@@ -58,6 +61,8 @@ class Evidence:
     visible: Mask
     postings: dict[str, Positions]
     """The visible items that hold each term."""
+    phrases: list[Positions]
+    """The items that hold each pair of neighbouring words."""
     about_named: Mask
     """The messages of the first speaker whom the query names, and other items about them."""
     similarity: Scores | None
@@ -118,6 +123,8 @@ def gather(catalog: Catalog, evidence: Evidence) -> Candidates:
     whole_words, whole_meaning = _conversations(catalog, evidence, meaning)
     signals = {
         "words": words[at],
+        "phrases": sum(np.isin(at, held) for held in evidence.phrases)
+        / np.full(len(at), max(len(evidence.phrases), 1)),
         "meaning": meaning[at],
         "conversation_words": np.where(conversation, whole_words[conversation], words[at]),
         "conversation_meaning": np.where(conversation, whole_meaning[conversation], meaning[at]),
@@ -169,6 +176,8 @@ def _context(
         "meaning_after": beside[3],
         "words_two_before": words[near[-2]],
         "asks": catalog["asks"][at],
+        "ends_asking": catalog["ends_asking"][at],
+        "personal": catalog["personal"][at],
         "follows_question": after_question,
         "opens_conversation": near[-2] == 0,
     }

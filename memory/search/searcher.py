@@ -15,7 +15,7 @@ from memory.search.index import Index
 from memory.search.ranking import Evidence, gather, score
 from memory.search.relevance import relevant
 from memory.search.semantic import Semantic
-from memory.search.terms import content_words, forms, query_terms
+from memory.search.terms import content_words, forms, query_terms, word_pairs
 from memory.wording import fingerprint
 
 MAX_HITS = 100
@@ -94,6 +94,8 @@ class Searcher:
         terms = terms[:half] + terms[half:][-half:]
         holders = dict(zip(terms, self._index.containing(list(map(forms, terms))), strict=True))
         mentions = self._index.containing([list(names.values())[:1]])[0] if names else None
+        pairs = word_pairs(subject) if len(terms) <= _TERMS_KEPT else []
+        phrased = self._index.containing([[pair] for pair in pairs[:_TERMS_KEPT]])
         with self._lock:
             catalog = self._catalog
             catalog.refresh()
@@ -105,6 +107,7 @@ class Searcher:
             if len(postings) > _TERMS_KEPT:
                 known = sorted((len(held), term) for term, held in postings.items() if len(held))
                 postings = {term: postings[term] for _, term in known[:_TERMS_KEPT]}
+            phrases = [catalog.positions(keys) for keys in phrased]
             about_named = np.zeros(catalog.size, np.bool_)
             if mentions is not None:
                 about_named[catalog.positions(mentions)] = True
@@ -115,7 +118,7 @@ class Searcher:
             similarity = (
                 None if vector is None else self._semantic.rescale(catalog.similarities(vector))
             )
-            yield catalog, Evidence(query, visible, postings, about_named, similarity)
+            yield catalog, Evidence(query, visible, postings, phrases, about_named, similarity)
 
 
 def _order(hit: Hit) -> tuple[float, float, str]:

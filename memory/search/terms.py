@@ -1,5 +1,6 @@
 """Turns text into the terms that the full-text index matches."""
 
+import itertools
 import re
 import unicodedata
 
@@ -14,6 +15,7 @@ _COMPOUND = re.compile(rf"(?<!\w){LETTER}+(?:[-_./:\\@]+{LETTER}+)+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _CODE = re.compile(r"^(?!(?:19|20)\d\d$|\d+(?:st|nd|rd|th|s)$)(?=.*\d).{3}|^[A-Z]{6,}$")
 _HYPHENATED = re.compile(r"[A-Za-z]+-[A-Za-z]+")
+_PRONOUN = re.compile(r"\b(?:(i|my|me|we|our)|your?)\b", re.IGNORECASE)
 _SPECIFIC = re.compile(r'\b[a-z]{1,20} [A-Z][a-z]|["“`]')
 
 STOP_WORDS = frozenset(
@@ -93,10 +95,22 @@ def is_specific(text: str) -> bool:
     return _SPECIFIC.search(text) is not None
 
 
+def is_personal(text: str) -> bool:
+    """Whether the speaker tells of themselves more than they address the other."""
+    pronouns = _PRONOUN.findall(text)
+    return 2 * sum(map(bool, pronouns)) > len(pronouns)
+
+
 def query_terms(text: str) -> list[str]:
     """Content words, then each identifier or path as a phrase. Stop words if there is no other."""
     phrases = [" ".join(_WORD.findall(match)).lower() for match in _COMPOUND.findall(text)]
     return list(dict.fromkeys(content_words(text) + phrases or words(text)))
+
+
+def word_pairs(text: str) -> list[str]:
+    """Neighbouring words as phrases, where neither is a stop word."""
+    pairs = itertools.pairwise(word.lower() for word in _WORD.findall(text))
+    return [" ".join(pair) for pair in pairs if STOP_WORDS.isdisjoint(pair)]
 
 
 def identifiers(text: str) -> set[str]:

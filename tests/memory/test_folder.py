@@ -75,8 +75,9 @@ def test_any_fact_is_one_line_that_reads_back_the_same(text, label):
         NOTES.replace("\n", "\r\n"),
         NOTES.replace("\n", "  \n").rstrip(),
         "\n\n" + NOTES.replace("\n- ", "\n\n* ").replace("DECISION", "Decision"),
+        NOTES.replace("- [DECISION] ", "-\xa0[DECISION]\xa0"),
     ],
-    ids=["clean", "bom", "crlf", "trailing-spaces", "other-style"],
+    ids=["clean", "bom", "crlf", "trailing-spaces", "other-style", "no-break-spaces"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(memory, folder, saved):
     write(folder, "memory/2026-03-02.md", saved)
@@ -225,13 +226,14 @@ for room, write in [(20, lambda: save("More.")), (-2000, lambda: memory.forget("
     assert facts(memory, "kiln") == []
 
 
-def test_an_archive_cut_short_by_a_kill_takes_further_messages(memory, folder):
+def test_an_archive_cut_short_by_a_kill_takes_further_messages(memory, folder, caplog):
     memory.submit(chat("one", "first heron"), extract=False)
     with (folder / "sessions/local/one.jsonl").open("a") as archive:
         archive.write('{"type":"message","id":"m-')
     memory.submit(chat("one", "first heron", "second heron"), extract=False)
     memory.reindex()
     assert sorted(found(memory, "heron")) == ["first heron", "second heron"]
+    assert "Line 3 of" in caplog.text
 
 
 def test_everything_is_private_and_ids_never_become_paths(memory, folder, tmp_path):

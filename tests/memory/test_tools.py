@@ -88,7 +88,7 @@ def test_files_and_skills(call, folder):
     assert call("memory_read", path="memory/garden.md", offset=40_000) == "x" * 10_038
 
 
-@pytest.mark.parametrize("newline", ["\n", "\r\n\r\n"])
+@pytest.mark.parametrize("newline", ["\n", "\r", "\r\n\r\n"])
 def test_a_submitted_transcript_keeps_only_what_was_said(call, memory, newline):
     transcript = "\ufeff" + newline.join(map(json.dumps, TRANSCRIPT))
     assert call("session_submit", session_id="s", transcript=transcript)["added"] == 3
