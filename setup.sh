@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs claude-code-adapter into .venv beside this file, then serves or tests.
+# Installs claude-code-adapter into .venv beside this file, then sets it up, serves or tests.
 set -eu
 here=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
 venv=$here/.venv
@@ -35,6 +35,10 @@ install() {
 }
 
 case "${1:-}" in
+'' | -*)
+    install
+    exec "$venv/bin/python" -P -m adapter.cli setup "$@"
+    ;;
 serve)
     install
     exec "$venv/bin/python" -P -m adapter.main
@@ -54,6 +58,6 @@ lint)
     "$venv/bin/lint-imports"
     ;;
 *)
-    fail "usage: ./setup.sh serve | test [pytest options] | lint"
+    fail "usage: ./setup.sh [set-up options] | serve | test [pytest options] | lint"
     ;;
 esac

@@ -1,0 +1,1 @@
+"""Set-up, uninstall, the doctor and the updater."""

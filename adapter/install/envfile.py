@@ -1,0 +1,148 @@
+"""The part of set-up that writes the env file. Lines that it does not set stay as they are."""
+
+import io
+import os
+from collections.abc import Mapping
+
+from dotenv import dotenv_values
+from dotenv.parser import Binding, parse_stream
+
+from adapter.claude.signin import SIGN_IN_VARIABLES
+from adapter.errors import SetupError
+from adapter.install.plan import Change, Choices, Record
+from adapter.install.system import write_private
+from adapter.settings import ENV_FILE_ENCODING, ENV_PREFIX, Settings, env_file
+
+_PART = "env"
+_CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_", "GOOGLE_", "VERTEX_")
+_PRIVACY_VARIABLES = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_ERROR_REPORTING",
+    "DISABLE_TELEMETRY",
+)
+_LOGIN_VARIABLES = "CLAUDE_CODE_OAUTH_"
+
+
+def from_shell() -> dict[str, str]:
+    """The settings and sign-in that this shell has and a service would lack."""
+    shell = {name: value for name, value in os.environ.items() if value}
+    # Cloud keys that are there for other work must not reach an agent's shell.
+    on_cloud = any(
+        name.startswith("CLAUDE_CODE_USE_") and value.lower() not in ("0", "false")
+        for name, value in shell.items()
+    )
+    left_out = (_LOGIN_VARIABLES, *(() if on_cloud else _CLOUD_VARIABLES))
+    ours = {f"{ENV_PREFIX}{name.upper()}" for name in Settings.model_fields}
+    return {
+        _canonical(name): value
+        for name, value in shell.items()
+        if name.upper() in ours
+        or name in _PRIVACY_VARIABLES
+        or (name.upper().startswith(SIGN_IN_VARIABLES) and not name.startswith(left_out))
+    }
+
+
+def saved() -> dict[str, str]:
+    values = dotenv_values(stream=io.StringIO(_text()))
+    return {_canonical(name): value for name, value in values.items() if value}
+
+
+def unsaved(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those of `variables` that the env file lacks, or holds with another value."""
+    held = saved()
+    return {name: value for name, value in variables.items() if held.get(name) != value}
+
+
+def unsaved_logins() -> list[str]:
+    """The login tokens that this shell has and a service would lack."""
+    held = saved()
+    return [name for name in os.environ if name.startswith(_LOGIN_VARIABLES) and name not in held]
+
+
+def plan(choices: Choices, record: Record) -> list[Change]:
+    wanted = unsaved(choices.variables)
+    if not wanted and not env_file().stat().st_mode & 0o077:
+        return []
+
+    def write() -> None:
+        entry = record.get(_PART) or {"existed": env_file().exists(), "before": {}, "written": {}}
+        lines = {name: _line(name, value) for name, value in wanted.items()}
+        current = _lines()
+        for name, line in lines.items():
+            # A line that the user wrote, even over one of ours, is the one to go back to.
+            if name not in entry["before"] or current.get(name) != entry["written"][name]:
+                entry["before"][name] = current.get(name)
+            entry["written"][name] = line
+        record.save(_PART, entry)
+        _replace(lines)
+
+    shown = "".join(f"\n{name}={_shown(name, value)}" for name, value in wanted.items())
+    return [Change(f"Write {env_file()}, readable by you alone{shown}", write)]
+
+
+def undo(record: Record) -> list[Change]:
+    entry = record.get(_PART)
+    if not entry:
+        return []
+
+    def restore() -> None:
+        current = _lines()
+        ours = [name for name, line in entry["written"].items() if current.get(name) == line]
+        _replace({name: entry["before"][name] for name in ours})
+        if not entry["existed"] and not _text().strip():
+            env_file().unlink()
+        record.drop(_PART)
+
+    return [Change(f"Take what set-up wrote out of {env_file()}, and keep your edits", restore)]
+
+
+def _canonical(name: str) -> str:
+    """Settings are read in any letter case. Other variables are not."""
+    return name.upper() if name.upper().startswith(ENV_PREFIX) else name
+
+
+def _shown(name: str, value: str) -> str:
+    public = name.startswith(ENV_PREFIX) and not name.endswith(("_KEY", "_URL"))
+    return value if public else "(hidden)"
+
+
+def _line(name: str, value: str) -> str:
+    # python-dotenv expands ${...} even in single quotes. ${:-$} is how it spells a plain $.
+    text = value.replace("\\", "\\\\").replace("'", "\\'").replace("${", "${:-$}{")
+    return f"{name}='{text}'"
+
+
+def _text() -> str:
+    try:
+        return env_file().read_text(encoding=ENV_FILE_ENCODING)
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        raise SetupError(f"Save {env_file()} as UTF-8: {error}") from error
+
+
+def _bindings() -> list[Binding]:
+    return list(parse_stream(io.StringIO(_text())))
+
+
+def _lines() -> dict[str, str]:
+    return {_canonical(b.key): b.original.string.strip() for b in _bindings() if b.key}
+
+
+def _replace(lines: Mapping[str, str | None]) -> None:
+    """Put each line in the place of its variable's, or at the end. None removes the variable."""
+    waiting, text = dict(lines), ""
+    for binding in _bindings():
+        name, original = _canonical(binding.key or ""), binding.original.string
+        if name in lines:
+            text += original.removesuffix(original.lstrip())
+            text += f"{line}\n" if (line := waiting.pop(name, None)) else ""
+        else:
+            text += original
+    if text and not text.endswith("\n"):
+        text += "\n"
+    text += "".join(f"{line}\n" for line in waiting.values() if line)
+    try:
+        write_private(env_file(), text.encode())
+    except UnicodeEncodeError as error:
+        raise SetupError(f"A value for {env_file()} is not valid UTF-8.") from error

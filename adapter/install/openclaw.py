@@ -1,0 +1,146 @@
+"""The user's OpenClaw. Its settings are read from its file, and changed only by its own command.
+
+`openclaw config get` hides secrets and fills in defaults, so its answers could not be put back.
+"""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import json5
+
+from adapter.errors import SetupError
+from adapter.install.system import run
+
+Config = dict[str, Any]
+
+_INCLUDE_DEPTH = 10
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    workspace: Path
+
+
+@dataclass
+class OpenClaw:
+    program: str
+    file: Path
+
+    @classmethod
+    def find(cls, file: Path | None = None) -> Self | None:
+        program = shutil.which("openclaw")
+        if not program:
+            return None
+        return cls(program, file or Path(_json(run(program, "config", "file", "--json"))["path"]))
+
+    def run(self, *arguments: str | Path) -> str:
+        return run(self.program, *arguments, env={"OPENCLAW_CONFIG_PATH": str(self.file)})
+
+    def version(self) -> str:
+        return self.run("--version").removeprefix("OpenClaw ").partition(" ")[0]
+
+    def config(self) -> Config:
+        """The settings as the user wrote them, with included files in their places."""
+        return read_config(self.file) if self.file.exists() else {}
+
+    @cached_property
+    def default_agent(self) -> Agent | None:
+        agents = _json(self.run("agents", "list", "--json"))
+        found = [agent for agent in agents if agent.get("isDefault") or agent["id"] == "main"]
+        return Agent(found[0]["id"], Path(found[0]["workspace"])) if found else None
+
+    @cached_property
+    def limits_commands(self) -> bool:
+        """Whether any agent's commands need an approval or must be on an allow-list."""
+        scopes = _json(self.run("exec-policy", "show", "--json"))["effectivePolicy"]["scopes"]
+        return any(
+            (scope["security"]["effective"], scope["ask"]["effective"]) != ("full", "off")
+            for scope in scopes
+        )
+
+    def hides_groups(self) -> bool:
+        config = self.config()
+        places = [config, *config.get("bindings", [])]
+        return any(lookup(place, "session.groupScope") == "main" for place in places)
+
+    def set(self, values: Config) -> None:
+        """Give dotted paths their values, all or none."""
+        batch = [{"path": path, "value": value} for path, value in values.items()]
+        self._with_file(batch, "config", "set", "--replace", "--batch-file")
+
+    def patch(self, values: Config) -> None:
+        """Like `set`, where None removes a path."""
+        patch: Config = {}
+        for path, value in values.items():
+            *parents, name = path.split(".")
+            place = patch
+            for parent in parents:
+                place = place.setdefault(parent, {})
+            place[name] = value
+        whole = [f"--replace-path={path}" for path, value in values.items() if value is not None]
+        self._with_file(patch, "config", "patch", *whole, "--file")
+
+    def _with_file(self, payload: object, *arguments: str) -> None:
+        # The payload holds keys, and any user can read a command line.
+        with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
+            json.dump(payload, file)
+            file.flush()
+            self.run(*arguments, file.name)
+
+
+def lookup(config: object, path: str) -> Any:
+    for name in path.split("."):
+        config = config.get(name) if isinstance(config, dict) else None
+    return config
+
+
+def read_config(file: Path) -> Config:
+    config = _read(file, 0)
+    if not isinstance(config, dict):
+        raise SetupError(f"{file} does not hold an object. Run `openclaw config validate`.")
+    return config
+
+
+def _read(file: Path, depth: int) -> Any:
+    if depth > _INCLUDE_DEPTH:
+        raise SetupError(f"OpenClaw's settings include {file} in a circle.")
+    try:
+        return _expand(json5.loads(file.read_text(encoding="utf-8-sig")), file, depth)
+    except (OSError, ValueError) as error:
+        raise SetupError(
+            f"Cannot read OpenClaw's settings in {file}: {error}. Run `openclaw config validate`."
+        ) from error
+
+
+def _expand(value: Any, file: Path, depth: int) -> Any:
+    if isinstance(value, list):
+        return [_expand(item, file, depth) for item in value]
+    if not isinstance(value, dict):
+        return value
+    names = value.pop("$include", [])
+    merged: Any = {}
+    for name in [names] if isinstance(names, str) else names:
+        merged = _merge(merged, _read(file.parent / name, depth + 1))
+    own = {name: _expand(item, file, depth) for name, item in value.items()}
+    return _merge(merged, own) if own else merged
+
+
+def _merge(first: Any, second: Any) -> Any:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {name: _merge(first.get(name), item) for name, item in second.items()}
+    return first + second if isinstance(first, list) and isinstance(second, list) else second
+
+
+def _json(output: str) -> Any:
+    try:
+        return json.loads(output)
+    except ValueError as error:
+        raise SetupError(
+            f"OpenClaw answered {output[:100]!r} where JSON was expected. Update it."
+        ) from error

@@ -1,0 +1,200 @@
+"""The part of set-up that registers the adapter with OpenClaw."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from adapter.errors import SetupError
+from adapter.install.openclaw import Config, OpenClaw, lookup, read_config
+from adapter.install.plan import Change, Choices, Record
+from adapter.install.system import write_private
+from adapter.settings import Settings
+
+PROVIDER = "claude-code"
+ENTRY = f"models.providers.{PROVIDER}"
+DEFAULT_MODEL = "agents.defaults.model"
+_ALLOWED_MODELS = "agents.defaults.modelPolicy.allow"
+_ANY_OF_OURS = f"{PROVIDER}/*"
+COMPAT = ("supportsPromptCacheKey", "sendSessionAffinityHeaders", "supportsReasoningEffort")
+HEADER = "X-Adapter-Client"
+PART = "openclaw"
+
+
+def entry(settings: Settings, existing: Config | None = None) -> Config:
+    """The provider entry. What the user added to an existing one stays."""
+    existing = existing or {}
+    models = {model.get("id"): model for model in existing.get("models", [])}
+    for name in dict.fromkeys([settings.claude_model, *settings.models]):
+        models[name] = {
+            "id": name,
+            "name": f"Claude Code ({name})",
+            "reasoning": True,
+            "input": ["text", "image"],
+            "contextWindow": 200_000,
+            "maxTokens": 32_000,
+        } | models.get(name, {})
+    flags = dict.fromkeys(COMPAT, True)
+    return existing | {
+        "api": "openai-completions",
+        "baseUrl": f"{settings.url}/v1",
+        "apiKey": settings.api_key.get_secret_value() if settings.api_key else "none",
+        "headers": existing.get("headers", {}) | {HEADER: "openclaw"},
+        "models": [m | {"compat": m.get("compat", {}) | flags} for m in models.values()],
+    }
+
+
+def primary(model: object) -> str | None:
+    """OpenClaw's default model is a name, or an object with `primary` and `fallbacks`."""
+    return model if isinstance(model, str) else lookup(model, "primary")
+
+
+def is_ours(name: str | None) -> bool:
+    return (name or "").startswith(f"{PROVIDER}/")
+
+
+def is_registered(openclaw: OpenClaw, record: Record) -> bool:
+    """Whether an earlier set-up got as far as changing OpenClaw."""
+    config, before = openclaw.config(), record.get(PART).get("before", {})
+    return any(lookup(config, path) != value for path, value in before.items())
+
+
+def plan(choices: Choices, record: Record) -> list[Change]:
+    openclaw, settings = choices.openclaw, choices.settings
+    if not openclaw:
+        return []
+    if (earlier := record.get(PART).get("file", str(openclaw.file))) != str(openclaw.file):
+        raise SetupError(f"The adapter is registered in {earlier}. Run `cca uninstall` first.")
+    config = openclaw.config()
+    values: Config = {}
+    lines = []
+    if (wanted := entry(settings, lookup(config, ENTRY))) != lookup(config, ENTRY):
+        values[ENTRY] = wanted
+        lines.append(f"the provider {PROVIDER} at {wanted['baseUrl']}, with the adapter's key")
+    model = lookup(config, DEFAULT_MODEL)
+    if choices.default_model and not is_ours(previous := primary(model)):
+        ours = f"{PROVIDER}/{settings.claude_model}"
+        others = [previous, *(lookup(model, "fallbacks") or [])]
+        fallbacks = [name for name in dict.fromkeys(others) if name and name != ours]
+        kept = model if isinstance(model, dict) else {}
+        values[DEFAULT_MODEL] = kept | {"primary": ours, "fallbacks": fallbacks}
+        lines.append(f"the default model {ours}, falling back to {previous or 'no other'}")
+    if (allowed := lookup(config, _ALLOWED_MODELS)) and _ANY_OF_OURS not in allowed:
+        values[_ALLOWED_MODELS] = [*allowed, _ANY_OF_OURS]
+        lines.append(f"{_ANY_OF_OURS} among the allowed models")
+    if not values:
+        return []
+    commented = _has_comments(openclaw.file)
+    if commented:
+        lines.append(f"OpenClaw drops comments when it writes, so {_copy(openclaw)} keeps them")
+
+    def register() -> None:
+        known = record.get(PART) or {"file": str(openclaw.file), "before": {}, "created": []}
+        for path in values:
+            if path == DEFAULT_MODEL or path not in known["before"]:
+                known["before"][path] = lookup(config, path)
+            created = [parent for parent in _parents(path) if lookup(config, parent) is None]
+            known["created"] = sorted({*known["created"], *created})
+        if DEFAULT_MODEL in values:
+            known["default_model"] = values[DEFAULT_MODEL]
+        record.save(PART, known)
+        if commented:
+            write_private(_copy(openclaw), openclaw.file.read_bytes())
+        openclaw.set(values)
+
+    return [Change("\n".join([f"Set in OpenClaw's {openclaw.file}", *lines]), register)]
+
+
+def undo(record: Record) -> list[Change]:
+    known = record.get(PART)
+    if not known:
+        return []
+    file = Path(known["file"])
+
+    def restore() -> None:
+        if file.exists():
+            openclaw = OpenClaw.find(file)
+            if not openclaw:
+                raise SetupError(f"Put `openclaw` on the PATH, so that {file} can be restored.")
+            _restore(openclaw, known)
+        record.drop(PART)
+
+    lines = [f"Restore in OpenClaw's {file}"]
+    lines.append(f"{'the earlier' if known['before'].get(ENTRY) else 'no'} provider {PROVIDER}")
+    if DEFAULT_MODEL in known["before"]:
+        previous = primary(known["before"][DEFAULT_MODEL]) or "OpenClaw's own"
+        lines.append(f"the default model {previous}, unless you have chosen another since")
+    return [Change("\n".join(lines), restore)]
+
+
+def restoration(config: Config, known: dict[str, Any]) -> Config:
+    """The values that undo set-up and keep what the user changed since. None removes a path."""
+    before, model = known["before"], lookup(config, DEFAULT_MODEL)
+    values: Config = {ENTRY: before[ENTRY]} if ENTRY in before else {}
+    if model and model == known.get("default_model"):
+        values[DEFAULT_MODEL] = before[DEFAULT_MODEL]
+    elif model and values == {ENTRY: None}:
+        values[DEFAULT_MODEL] = _without_ours(model, before.get(DEFAULT_MODEL))
+    if _ALLOWED_MODELS in before and (allowed := lookup(config, _ALLOWED_MODELS)):
+        values[_ALLOWED_MODELS] = [name for name in allowed if name != _ANY_OF_OURS]
+    values = {path: value for path, value in values.items() if value != lookup(config, path)}
+    # Objects that set-up made go too, from the inside out, if nothing else is in them.
+    for parent in sorted(known["created"], key=len, reverse=True):
+        inside = [f"{parent}.{name}" for name in lookup(config, parent) or {}]
+        if inside and all(path in values and values[path] is None for path in inside):
+            values = {path: values[path] for path in values if path not in inside} | {parent: None}
+    return values
+
+
+def _without_ours(model: Any, before: Any) -> Any:
+    """A default model that the user edited, less the names that will no longer exist."""
+    if isinstance(model, str):
+        return before if is_ours(model) else model
+    rest = [name for name in model.get("fallbacks", []) if not is_ours(name)]
+    if not is_ours(primary(model)):
+        return model | ({"fallbacks": rest} if "fallbacks" in model else {})
+    return model | {"primary": rest[0], "fallbacks": rest[1:]} if rest else before
+
+
+def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
+    # OpenClaw takes a write that halves its file for an accident, and in a new installation our
+    # entry is most of the file. There the entry's models are removed one by one.
+    config = openclaw.config()
+    if known["before"].get(ENTRY, {}) is None and _is_mostly_ours(openclaw):
+        values = restoration(config, known)
+        if references := {p: v for p, v in values.items() if p.startswith("agents")}:
+            openclaw.patch(references)
+        while _is_mostly_ours(openclaw) and lookup(openclaw.config(), f"{ENTRY}.models"):
+            openclaw.run("config", "unset", f"{ENTRY}.models[0]")
+    if values := restoration(openclaw.config(), known):
+        openclaw.patch(values)
+    copy = _copy(openclaw)
+    if copy.exists() and read_config(copy) == openclaw.config():
+        copy.replace(openclaw.file)
+
+
+def _is_mostly_ours(openclaw: OpenClaw) -> bool:
+    config = openclaw.config()
+    whole = len(json.dumps(config, indent=2))
+    (lookup(config, "models.providers") or {}).pop(PROVIDER, None)
+    # With room for the default model and the empty objects, which go in the same write.
+    return len(json.dumps(config, indent=2)) - 150 < whole / 2
+
+
+def _parents(path: str) -> list[str]:
+    names = path.split(".")
+    return [".".join(names[:count]) for count in range(1, len(names))]
+
+
+def _copy(openclaw: OpenClaw) -> Path:
+    return Path(f"{openclaw.file}.before-cca")
+
+
+def _has_comments(file: Path) -> bool:
+    """Or anything else that JSON5 allows and JSON does not."""
+    try:
+        json.loads(file.read_bytes())
+    except FileNotFoundError:
+        return False
+    except ValueError:
+        return True
+    return False

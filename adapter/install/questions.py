@@ -1,0 +1,189 @@
+"""Turns flags and answers into the choices that set-up carries out."""
+
+import json
+import os
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import SecretStr
+
+from adapter.errors import SetupError
+from adapter.install import envfile, provider
+from adapter.install.managers import manager
+from adapter.install.openclaw import Agent, OpenClaw, lookup
+from adapter.install.plan import Choices, Record
+from adapter.install.server import is_healthy, port_problem
+from adapter.settings import ENV_PREFIX, Settings
+
+PART = "answers"
+NATIVE_TOOLS = {
+    "all": "run any command, read and change any of your files, and use the web, as you and "
+    "without asking",
+    "files": "read and change files in the agent's workspace, with no commands and no web",
+    "none": "do nothing. The client's own tools still work",
+}
+APPROVALS_WARNING = (
+    "OpenClaw's command approvals and allow-lists do not apply to Claude Code's own tools. "
+    "If you rely on them, set ADAPTER_NATIVE_TOOLS=none; OpenClaw's tools still work then."
+)
+GROUPS_WARNING = (
+    "OpenClaw has `groupScope: main`, which makes group chats look like your own session: "
+    "anyone in a group gets Claude Code's tools and your memory."
+)
+GROUPS_REMEDY = "Set `groupScope` to `per-group` in OpenClaw's `session` and `bindings`."
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Answers given beforehand. None is a question still to ask."""
+
+    port: int | None = None
+    service: bool | None = None
+    openclaw: bool | None = None
+    default_model: bool | None = None
+    memory_dir: Path | None = None
+    native_tools: str | None = None
+
+
+class Dialogue(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def confirm(self, question: str, default: bool) -> bool: ...
+
+    def ask(self, question: str, default: str, options: tuple[str, ...] = ()) -> str: ...
+
+
+def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> Choices:
+    """A second run proposes what the first one chose."""
+
+    def decide(flag: bool | None, question: str, default: bool) -> bool:
+        return user.confirm(question, default) if flag is None else flag
+
+    earlier = record.get(PART)
+    openclaw = _find_openclaw(flags, user)
+    default = earlier.get("service", True)
+    service = decide(flags.service, "Run the adapter as a service, from login on?", default)
+    port = _port(settings, flags.port, service, user)
+    default = earlier.get("openclaw", True)
+    if openclaw and not decide(flags.openclaw, "Add it to OpenClaw as a provider?", default):
+        openclaw = None
+    default_model = False
+    if openclaw:
+        current = provider.primary(lookup(openclaw.config(), provider.DEFAULT_MODEL))
+        fallback = f", with {current} as the fallback" if current else ""
+        default_model = provider.is_ours(current) or decide(
+            flags.default_model,
+            f"Make it OpenClaw's default model{fallback}?",
+            # Someone who has since picked another model keeps it.
+            earlier.get("default_model", True) and not provider.is_registered(openclaw, record),
+        )
+    agent = openclaw.default_agent if openclaw else None
+    memory_dir = _memory_dir(settings, flags.memory_dir, agent, user)
+    workspaces = dict(settings.agent_workspaces)
+    if agent and memory_dir.resolve() == agent.workspace.resolve():
+        workspaces.setdefault(f"openclaw:{agent.id}", agent.workspace)
+    tools = flags.native_tools or _native_tools(settings, openclaw, user)
+    key = settings.api_key or SecretStr(f"cca-{secrets.token_urlsafe(32)}")
+
+    chosen = {"port": port, "memory_dir": memory_dir, "native_tools": tools}
+    settings = settings.model_copy(update=chosen | {"api_key": key, "agent_workspaces": workspaces})
+    texts = {name: str(value) for name, value in chosen.items()}
+    texts["api_key"] = key.get_secret_value()
+    if workspaces:
+        texts["agent_workspaces"] = json.dumps(workspaces, default=str, ensure_ascii=False)
+    variables = envfile.from_shell()
+    # A relative path in the shell would mean another place to the service.
+    for name, value in settings:
+        if isinstance(value, Path) and f"{ENV_PREFIX}{name.upper()}" in variables:
+            texts[name] = str(value)
+    variables |= {f"{ENV_PREFIX}{name.upper()}": text for name, text in texts.items()}
+    return Choices(settings, variables, service, openclaw, default_model)
+
+
+def answers(choices: Choices) -> dict[str, bool]:
+    """What the next run needs, to propose the same. Other answers are in the env file."""
+    given = {"service": choices.service}
+    if choices.openclaw:
+        return given | {"default_model": choices.default_model}
+    return given | ({"openclaw": False} if shutil.which("openclaw") else {})
+
+
+def _find_openclaw(flags: Flags, user: Dialogue) -> OpenClaw | None:
+    if flags.openclaw is False:
+        if flags.default_model:
+            raise SetupError("--default-model cannot be used with --no-openclaw.")
+        return None
+    try:
+        openclaw = OpenClaw.find()
+        version = openclaw and openclaw.version()
+    except SetupError as error:
+        raise SetupError(f"{error}\nMend OpenClaw, or go on with --no-openclaw.") from error
+    if not openclaw and (flags.openclaw or flags.default_model):
+        raise SetupError("`openclaw` is not on the PATH. Install it, or use --no-openclaw.")
+    user.say(f"OpenClaw: {version or 'not on the PATH. Run set-up again once it is'}\n")
+    return openclaw
+
+
+def _port(settings: Settings, flag: int | None, service: bool, user: Dialogue) -> int:
+    """Asked only when the port is taken."""
+    host, port = settings.host, flag or settings.port
+    system = manager()
+    managed = system.is_installed() and system.is_running()
+    if managed and port == settings.port:
+        return port
+    if not managed and is_healthy(settings) and settings.db_path.exists():
+        if service and not system.problem():
+            raise SetupError(
+                f"An adapter that was started by hand is running at {settings.url}. Stop it, so "
+                "that the service can take its place, and run set-up again."
+            )
+        if port == settings.port:
+            return port
+    if not (problem := port_problem(host, port)):
+        return port
+    free = next(
+        (p for p in range(port + 1, min(port + 100, 2**16)) if not port_problem(host, p)), 0
+    )
+    if flag or not free:
+        raise SetupError(f"Cannot listen on {host}:{port}: {problem}. Choose another --port.")
+    while problem:
+        user.say(f"Port {port} cannot be used: {problem}.")
+        answer = user.ask("Port", str(free))
+        while not (answer.isdecimal() and 0 < int(answer) < 2**16):
+            answer = user.ask("Port, from 1 to 65535", str(free))
+        port = int(answer)
+        problem = port_problem(host, port)
+    return port
+
+
+def _memory_dir(settings: Settings, flag: Path | None, agent: Agent | None, user: Dialogue) -> Path:
+    folder = flag or settings.memory_dir
+    if not flag:
+        # The index in .cca appears at any start, and is no reason to stay with a folder.
+        in_use = "memory_dir" in settings.model_fields_set or any(folder.glob("[!.]*"))
+        if agent and agent.workspace != folder:
+            user.say(
+                f"With OpenClaw's workspace, {agent.workspace}, as the memory folder, both share "
+                f"one memory and Claude Code works there. To keep them apart, use {folder}."
+            )
+            folder = folder if in_use else agent.workspace
+        folder = Path(user.ask("Memory folder", str(folder)))
+    folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's raises on ~typo)
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+        raise SetupError(f"The memory cannot be in {folder}: {nearest} is not a writable folder.")
+    return folder
+
+
+def _native_tools(settings: Settings, openclaw: OpenClaw | None, user: Dialogue) -> str:
+    default: str = settings.native_tools
+    if openclaw and openclaw.limits_commands and "native_tools" not in settings.model_fields_set:
+        user.say(
+            "You use OpenClaw's command approvals, which Claude Code's own tools would bypass."
+        )
+        default = "none"
+    question = "Claude Code's own tools: all (shell, files, web), files or none"
+    return user.ask(question, default, tuple(NATIVE_TOOLS))
