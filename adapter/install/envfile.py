@@ -14,6 +14,7 @@ from adapter.install.system import write_private
 from adapter.settings import ENV_FILE_ENCODING, ENV_PREFIX, Settings, env_file
 
 _PART = "env"
+_SETTINGS = {f"{ENV_PREFIX}{name.upper()}" for name in Settings.model_fields}
 _CLOUD_VARIABLES = ("AWS_", "CLOUD_ML_", "GOOGLE_", "VERTEX_")
 _PRIVACY_VARIABLES = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
@@ -32,11 +33,10 @@ def from_shell() -> dict[str, str]:
         for name, value in shell.items()
     )
     left_out = (_LOGIN_VARIABLES, *(() if on_cloud else _CLOUD_VARIABLES))
-    ours = {f"{ENV_PREFIX}{name.upper()}" for name in Settings.model_fields}
     return {
         _canonical(name): value
         for name, value in shell.items()
-        if name.upper() in ours
+        if name.upper() in _SETTINGS
         or name in _PRIVACY_VARIABLES
         or (name.upper().startswith(SIGN_IN_VARIABLES) and not name.startswith(left_out))
     }
@@ -57,6 +57,24 @@ def unsaved_logins() -> list[str]:
     """The login tokens that this shell has and a service would lack."""
     held = saved()
     return [name for name in os.environ if name.startswith(_LOGIN_VARIABLES) and name not in held]
+
+
+def shell_only() -> list[str]:
+    """The variables for which a service would not have this shell's value."""
+    return [*unsaved(from_shell()), *unsaved_logins()]
+
+
+def problems() -> list[str]:
+    """The lines of the env file that have no effect."""
+    found = []
+    for binding in _bindings():
+        name, text = _canonical(binding.key or ""), binding.original.string
+        if binding.error:
+            blank = text.removesuffix(text.lstrip()).count("\n")
+            found.append(f"line {binding.original.line + blank} cannot be read")
+        elif name.startswith(ENV_PREFIX) and name not in _SETTINGS:
+            found.append(f"{name} is not a setting")
+    return found
 
 
 def plan(choices: Choices, record: Record) -> list[Change]:
@@ -102,7 +120,9 @@ def _canonical(name: str) -> str:
 
 
 def _shown(name: str, value: str) -> str:
-    public = name.startswith(ENV_PREFIX) and not name.endswith(("_KEY", "_URL"))
+    public = name.startswith((ENV_PREFIX, *_PRIVACY_VARIABLES)) and not name.endswith(
+        ("_KEY", "_URL")
+    )
     return value if public else "(hidden)"
 
 

@@ -56,6 +56,10 @@ class Manager(ABC):
     def is_running(self) -> bool: ...
 
     @abstractmethod
+    def is_failing(self) -> bool:
+        """Not running, though nobody stopped it."""
+
+    @abstractmethod
     def enable(self) -> None:
         """Take in `file`, and start the service at every login."""
 
@@ -114,6 +118,9 @@ class Systemd(Manager):
     def is_running(self) -> bool:
         return self._show("ActiveState") == "active"
 
+    def is_failing(self) -> bool:
+        return self._show("ActiveState") == "activating"
+
     def enable(self) -> None:
         # By path, since the manager may not share this shell's XDG_CONFIG_HOME.
         self._systemctl("enable", self.file)
@@ -160,6 +167,9 @@ class Launchd(Manager):
     def is_running(self) -> bool:
         # A process that is being launched has a pid before its state is "running".
         return bool(re.search(r"^\s*pid = \d+", self._print(self._target), re.MULTILINE))
+
+    def is_failing(self) -> bool:
+        return bool(self._print(self._target)) and not self.is_running()
 
     def enable(self) -> None:
         run("launchctl", "enable", self._target)

@@ -43,6 +43,27 @@ def entry(settings: Settings, existing: Config | None = None) -> Config:
     }
 
 
+def faults(found: Config, settings: Settings) -> list[str]:
+    """The fields of an entry that keep OpenClaw from reaching this server."""
+    wanted, key = entry(settings), found.get("apiKey")
+    url = str(found.get("baseUrl")).rstrip("/").replace("//localhost:", "//127.0.0.1:")
+    # A reference to a secret is OpenClaw's to resolve.
+    is_reference = isinstance(key, dict) or "${" in str(key)
+    right = {
+        "api": found.get("api") == wanted["api"],
+        "baseUrl": wanted["baseUrl"] in (url, found.get("baseUrl")),
+        "apiKey": not settings.api_key or is_reference or key == wanted["apiKey"],
+    }
+    return [name for name, is_right in right.items() if not is_right]
+
+
+def is_complete(found: Config) -> bool:
+    flags = [
+        lookup(model, f"compat.{flag}") for model in found.get("models", []) for flag in COMPAT
+    ]
+    return lookup(found, f"headers.{HEADER}") == "openclaw" and all(flags)
+
+
 def primary(model: object) -> str | None:
     """OpenClaw's default model is a name, or an object with `primary` and `fallbacks`."""
     return model if isinstance(model, str) else lookup(model, "primary")
@@ -77,7 +98,8 @@ def plan(choices: Choices, record: Record) -> list[Change]:
         fallbacks = [name for name in dict.fromkeys(others) if name and name != ours]
         kept = model if isinstance(model, dict) else {}
         values[DEFAULT_MODEL] = kept | {"primary": ours, "fallbacks": fallbacks}
-        lines.append(f"the default model {ours}, falling back to {previous or 'no other'}")
+        fallback = f", falling back to {previous}" if previous else ""
+        lines.append(f"the default model {ours}{fallback}")
     if (allowed := lookup(config, _ALLOWED_MODELS)) and _ANY_OF_OURS not in allowed:
         values[_ALLOWED_MODELS] = [*allowed, _ANY_OF_OURS]
         lines.append(f"{_ANY_OF_OURS} among the allowed models")
@@ -121,7 +143,7 @@ def undo(record: Record) -> list[Change]:
     lines = [f"Restore in OpenClaw's {file}"]
     lines.append(f"{'the earlier' if known['before'].get(ENTRY) else 'no'} provider {PROVIDER}")
     if DEFAULT_MODEL in known["before"]:
-        previous = primary(known["before"][DEFAULT_MODEL]) or "OpenClaw's own"
+        previous = primary(known["before"][DEFAULT_MODEL]) or "as it was"
         lines.append(f"the default model {previous}, unless you have chosen another since")
     return [Change("\n".join(lines), restore)]
 

@@ -16,6 +16,7 @@ from adapter.install.managers import manager
 from adapter.install.openclaw import Agent, OpenClaw, lookup
 from adapter.install.plan import Choices, Record
 from adapter.install.server import is_healthy, port_problem
+from adapter.install.system import nearest_existing
 from adapter.settings import ENV_PREFIX, Settings
 
 PART = "answers"
@@ -64,6 +65,7 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
 
     earlier = record.get(PART)
     openclaw = _find_openclaw(flags, user)
+    user.say("")
     default = earlier.get("service", True)
     service = decide(flags.service, "Run the adapter as a service, from login on?", default)
     port = _port(settings, flags.port, service, user)
@@ -123,7 +125,7 @@ def _find_openclaw(flags: Flags, user: Dialogue) -> OpenClaw | None:
         raise SetupError(f"{error}\nMend OpenClaw, or go on with --no-openclaw.") from error
     if not openclaw and (flags.openclaw or flags.default_model):
         raise SetupError("`openclaw` is not on the PATH. Install it, or use --no-openclaw.")
-    user.say(f"OpenClaw: {version or 'not on the PATH. Run set-up again once it is'}\n")
+    user.say(f"OpenClaw: {version or 'not on the PATH. Run set-up again once it is'}")
     return openclaw
 
 
@@ -166,13 +168,13 @@ def _memory_dir(settings: Settings, flag: Path | None, agent: Agent | None, user
         in_use = "memory_dir" in settings.model_fields_set or any(folder.glob("[!.]*"))
         if agent and agent.workspace != folder:
             user.say(
-                f"With OpenClaw's workspace, {agent.workspace}, as the memory folder, both share "
-                f"one memory and Claude Code works there. To keep them apart, use {folder}."
+                "The memory can be in OpenClaw's workspace. Then both share it, and Claude Code "
+                f"works there too.\n  shared:    {agent.workspace}\n  separate:  {folder}"
             )
             folder = folder if in_use else agent.workspace
         folder = Path(user.ask("Memory folder", str(folder)))
     folder = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 (Path's raises on ~typo)
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    nearest = nearest_existing(folder)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         raise SetupError(f"The memory cannot be in {folder}: {nearest} is not a writable folder.")
     return folder

@@ -82,8 +82,7 @@ def claude_version(settings: Settings) -> str:
         return run(cli_path(settings), "--version").partition(" ")[0]
     except SetupError as error:
         raise SetupError(
-            f"Claude Code does not run. {error} Mend or unset ADAPTER_CLAUDE_CLI_PATH, or install "
-            "the adapter again."
+            f"Claude Code does not run. {error} Check ADAPTER_CLAUDE_CLI_PATH."
         ) from error
 
 
@@ -98,7 +97,6 @@ def _agreed(changes: Sequence[Change], user: Dialogue, *, yes: bool, dry_run: bo
 
 
 def _apply(changes: Sequence[Change], user: Dialogue) -> None:
-    user.say("")
     for number, change in enumerate(changes, start=1):
         user.say(f"[{number}/{len(changes)}] {change.description.splitlines()[0]}")
         change.apply()

@@ -16,7 +16,12 @@ from adapter.paths import private_dir
 PYTHON = (sys.executable, "-P")
 
 
-def run(*command: str | Path, env: Mapping[str, str] | None = None, timeout: float = 120) -> str:
+def run(
+    *command: str | Path,
+    env: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+    timeout: float = 120,
+) -> str:
     """A program's output, or a SetupError that ends with the program's own complaint."""
     words = [str(word) for word in command]
     name = shlex.join([Path(words[0]).name, *words[1:]])
@@ -24,6 +29,7 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, timeout: flo
         done = subprocess.run(
             words,
             env={**os.environ, **(env or {})},
+            cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -41,6 +47,10 @@ def run(*command: str | Path, env: Mapping[str, str] | None = None, timeout: flo
 
 def tail(text: str, lines: int = 8) -> str:
     return "\n".join(f"    {line}" for line in text.strip().splitlines()[-lines:])
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if place.exists())
 
 
 def write_private(path: Path, content: bytes) -> None:

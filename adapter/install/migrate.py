@@ -1,0 +1,13 @@
+"""Migrates the database. Older versions' updaters run this module, so its name must stay."""
+
+import sys
+
+from adapter.database import open_database
+from adapter.errors import SetupError
+from adapter.settings import load_settings
+
+if __name__ == "__main__":
+    try:
+        open_database(load_settings().db_path).dispose()
+    except SetupError as error:
+        sys.exit(str(error))
