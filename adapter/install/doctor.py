@@ -257,7 +257,7 @@ def check_openclaw(settings: Settings) -> Iterator[Finding]:
 
 
 def check_updates(settings: Settings) -> Iterator[Finding]:
-    last = next(reversed(history()), {})
+    last = (history() or [{}])[-1]
     if last.get("outcome") in ("started", "failed"):
         remedy = f"Run `cca update --rollback --version {last['backup']}`."
         yield fail("updates", f"The update of {last['at']} did not finish.", remedy)
