@@ -75,7 +75,7 @@ class Answer:
         """`entry` is the prompt's. `said_before` is the text of a failed attempt that goes on."""
         self.ending: Ending | None = None
         self._schema = request.schema
-        self._stops = _StopScanner(request.stop)
+        self._stops = StopScanner(request.stop)
         self._entry = entry
         self._said_before = said_before
         self._pieces: list[str] = []
@@ -173,7 +173,7 @@ class Answer:
         return value
 
 
-class _StopScanner:
+class StopScanner:
     """Passes text on up to the first stop sequence, holding back what may be the start of one."""
 
     def __init__(self, stops: Sequence[str]) -> None:

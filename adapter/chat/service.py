@@ -19,6 +19,7 @@ from adapter.chat.request import ChatRequest
 from adapter.chat.sessions import Opened, Sessions
 from adapter.chat.tables import Conversation
 from adapter.chat.turn import Turn
+from adapter.claude.failures import CRASHED
 from adapter.claude.launch import Launch
 from adapter.claude.pool import Pool
 from adapter.claude.transcript import delete_transcript
@@ -96,9 +97,9 @@ class Chat:
                         async for update in updates:
                             yield update
                     return
-                except UpstreamFailed:
+                except UpstreamFailed as error:
                     # A waiting process may have died too recently for us to have noticed.
-                    if turn.accepted or opened.how != "warm":
+                    if turn.accepted or opened.how != "warm" or error.code != CRASHED:
                         raise
             finally:
                 if client.ephemeral:

@@ -35,7 +35,7 @@ class Turn:
     metrics: Metrics
     # None when this request may not use it.
     memory: Memory | None
-    # Whether the process has shown any sign of life since it was given the request.
+    # Whether the process is known to have taken up the request.
     accepted: bool = False
     _recalled: list[str] = field(default_factory=list)
     _holds_whole_history: bool = True
@@ -89,7 +89,7 @@ class Turn:
         return Answer(client.request, entry, base.text if base and retrying else "")
 
     async def _take(self, event: events.Event, answer: Answer) -> list[Content | Reasoning]:
-        self.accepted = True
+        self.accepted |= isinstance(event, events.PromptAccepted | events.ModelStarted)
         updates = list(answer.take(event))
         match event:
             case events.ToolStarted(entry=entry):

@@ -11,6 +11,8 @@ from adapter.errors import (
     UpstreamFailed,
 )
 
+CRASHED = "claude_crashed"
+
 # Anthropic answers 400 to these as well, but they are about the account, so a client should
 # fail over instead of blaming its request.
 _ACCOUNT_WORDS = ("extra usage", "credit balance", "usage limit", "credential", "organization")
@@ -65,7 +67,7 @@ def refusal() -> AdapterError:
 def crash(cause: str) -> AdapterError:
     return UpstreamFailed(
         f"Claude Code stopped unexpectedly ({cause}). Try again to resume the session.",
-        code="claude_crashed",
+        code=CRASHED,
     )
 
 

@@ -35,6 +35,8 @@ _BEHAVIOUR = {
     # The client's tool descriptions and results reach the model unchanged.
     "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH": "1000000",
     "MAX_MCP_OUTPUT_TOKENS": "10000000",
+    # The API decides what fits in the context, not Claude Code's estimate.
+    "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": "100000000",
     "CLAUDE_CODE_TOTAL_TOKENS_REMINDER": "off",
     "ENABLE_TOOL_SEARCH": "false",
     "DISABLE_AUTOUPDATER": "1",

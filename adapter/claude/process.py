@@ -24,6 +24,8 @@ from adapter.settings import Settings
 log = logging.getLogger(__name__)
 
 _EXIT_SECONDS = 3
+# Claude Code saves a prompt before it calls the model, and tool work within this time.
+_SAVE_SECONDS = 1
 
 
 class Process:
@@ -46,7 +48,7 @@ class Process:
         self._system_process: psutil.Process | None = None
         self._family: list[psutil.Process] = []
         self._ended: AdapterError | None = None
-        self._heard_at = 0.0
+        self._heard_at = self._saved_by = 0.0
 
     @property
     def alive(self) -> bool:
@@ -99,14 +101,14 @@ class Process:
         assert event is not None
         return event
 
-    def stop(self, reason: AdapterError | None = None) -> None:
+    def stop(self, reason: AdapterError | None = None, *, at_once: bool = False) -> None:
         """End the process and its running tools. `exited` is set once its transcript is final."""
         if self._ended:
             return
         self._ended = reason or failures.crash("it was stopped")
         self._events.put_nowait(self._ended)
         if self._system_process:
-            self._family = reaper.terminate(self._system_process)
+            self._family = reaper.terminate(self._system_process, at_once=at_once)
             asyncio.get_running_loop().call_later(_EXIT_SECONDS, reaper.kill, self._family)
         elif self._task:
             self._task.cancel()
@@ -154,11 +156,15 @@ class Process:
         try:
             for event in self._translator.translate(message):
                 self._events.put_nowait(event)
-                if isinstance(event, events.ModelStopped) and event.hit_limit:
-                    # Left alone, Claude Code asks the model to go on.
-                    self.stop(failures.model_failure(None, None, "the output limit was reached"))
+                match event:
+                    case events.ToolStarted() | events.ToolFinished():
+                        self._saved_by = self._heard_at + _SAVE_SECONDS
+                    case events.ModelStopped(hit_limit=True):
+                        raise failures.model_failure(None, None, "the output limit was reached")
         except AdapterError as error:
-            self.stop(error)
+            # After a limit or a refusal Claude Code calls the model again within milliseconds,
+            # even on SIGTERM. Only unsaved tool work is worth that.
+            self.stop(error, at_once=self._heard_at > self._saved_by)
 
     async def _receive(self) -> events.Event | None:
         """The next event, or None once when the process is ready."""

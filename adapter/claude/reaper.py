@@ -15,14 +15,14 @@ import psutil
 _GRACE_SECONDS = 3
 
 
-def terminate(process: psutil.Process) -> list[psutil.Process]:
+def terminate(process: psutil.Process, *, at_once: bool = False) -> list[psutil.Process]:
     """Ask a process to save its transcript and exit. Returns it with its descendants."""
     family = [process]
     with suppress(psutil.Error):
         # Stopped, it can start neither a tool nor a model call while we look.
         process.suspend()
         family += process.children(recursive=True)
-        process.terminate()
+        process.send_signal(signal.SIGKILL if at_once else signal.SIGTERM)
         process.resume()
     return family
 
