@@ -1,5 +1,8 @@
 """A client that keeps its own history, as chat applications do."""
 
+import json
+
+from tests.support.model import Reply, ToolUse
 from tests.support.server import MODEL
 
 
@@ -18,6 +21,22 @@ def tool(name, **parameters):
 
 def result(call_id, content):
     return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def bash(command, **call):
+    """The model's reply that runs a shell command."""
+    return Reply(ToolUse("Bash", {"command": command}, **call))
+
+
+def chunks(response):
+    """The JSON events of a streamed response, as they arrive."""
+    for line in response.iter_lines():
+        if line.startswith("data: {"):
+            yield json.loads(line.removeprefix("data: "))
+
+
+def content(chunk):
+    return "".join(choice["delta"].get("content", "") for choice in chunk.get("choices", []))
 
 
 class Chat:

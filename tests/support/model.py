@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+# Among a text's pieces, this breaks the connection.
+DROP = object()
+
 
 @dataclass
 class Text:
@@ -61,6 +64,16 @@ def structured(value):
     return Reply(ToolUse("StructuredOutput", value))
 
 
+def extracts(facts):
+    """A memory model that finds each of these facts when its key is in the prompt."""
+
+    def answer(call):
+        found = [text for key, text in facts.items() if key in call.text]
+        return structured({"facts": [{"text": text, "category": "technical"} for text in found]})
+
+    return answer
+
+
 def blocks_of(content):
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
@@ -109,6 +122,8 @@ class Call:
             block["tool_use_id"]: "\n".join(
                 part.get("text", "") for part in blocks_of(block.get("content", []))
             )
+            .partition("<system-reminder>")[0]
+            .strip()
             for _, block in self.blocks
             if block["type"] == "tool_result"
         }
@@ -222,6 +237,8 @@ def _events(reply, model):
         for delta in deltas:
             if isinstance(delta, threading.Event):
                 delta.wait(120)
+            elif delta is DROP:
+                raise ConnectionResetError
             elif isinstance(delta, Failure):
                 yield delta.body
             else:

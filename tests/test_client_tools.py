@@ -1,0 +1,222 @@
+"""Tools that the client runs."""
+
+import json
+
+import pytest
+
+from tests.support.chat import Chat, assistant, result, tool, user
+from tests.support.model import Reply, ToolUse
+from tests.support.server import MODEL, wait_for
+
+WEATHER = tool("weather", city={"type": "string"})
+
+
+def weather(city, **call):
+    return ToolUse("mcp__client__weather", {"city": city}, **call)
+
+
+@pytest.fixture
+def chat(server):
+    return Chat(server, tools=[WEATHER])
+
+
+def ask_for_two(chat, model):
+    model.queue(Reply("Checking.", weather("Oslo", id="toolu_a"), weather("Lima", id="toolu_b")))
+    return chat.send(user("Weather?"))
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_official_clients_tool_loop(server, model, streaming):
+    def complete(messages):
+        request = {"model": MODEL, "messages": messages, "tools": [WEATHER]}
+        if not streaming:
+            return server.openai.chat.completions.create(**request).choices[0]
+        with server.openai.chat.completions.stream(**request) as stream:
+            return stream.get_final_completion().choices[0]
+
+    model.queue(Reply(weather("Oslo"), weather("Lima")), "Cold, and warm.")
+    messages = [user("Weather?")]
+    first = complete(messages)
+    assert first.finish_reason == "tool_calls"
+    messages.append(first.message)
+    for call in reversed(first.message.tool_calls):
+        assert call.function.name == "weather"
+        messages.append(result(call.id, f"in {json.loads(call.function.arguments)['city']}"))
+    assert complete(messages).message.content == "Cold, and warm."
+    oslo, lima = first.message.tool_calls
+    assert model.calls[1].results == {oslo.id: "in Oslo", lima.id: "in Lima"}
+    assert len(model.calls) == 2
+    assert server.routes == ["new", "warm"]
+
+
+def test_schemas_and_descriptions_arrive_intact(server, model):
+    schema = {
+        "type": "object",
+        "$defs": {"unit": {"enum": ["°C", None]}},
+        "properties": {
+            "unit": {"$ref": "#/$defs/unit"},
+            "days": {
+                "anyOf": [{"type": "integer", "minimum": 1}, {"type": "null"}],
+                "default": None,
+            },
+        },
+        "required": ["unit"],
+        "additionalProperties": False,
+    }
+    function = {"name": "forecast", "description": "Long. " * 2000 + "End.", "parameters": schema}
+    server.ask("Hi", tools=[{"type": "function", "function": function}])
+    offered = model.calls[0].tools
+    assert offered["mcp__client__forecast"]["input_schema"] == schema
+    assert offered["mcp__client__forecast"]["description"] == function["description"]
+    assert "Bash" in offered
+
+
+@pytest.mark.parametrize("name", ["Bash", "files.read/v2", "x" * 64, "a__b", "погода"])
+def test_any_name_works(server, model, name):
+    def call_it(call):
+        [offered] = [name for name in call.tools if name.startswith("mcp__client__")]
+        assert len(offered) <= 64
+        return "done" if call.results else Reply(ToolUse(offered, {}))
+
+    model.respond = call_it
+    chat = Chat(server, tools=[{"type": "function", "function": {"name": name}}])
+    [call] = chat.send(user("Go"))["tool_calls"]
+    assert call["function"] == {"name": name, "arguments": "{}"}
+    chat.send(result(call["id"], "ok"))
+    assert list(model.calls[-1].results.values()) == ["ok"]
+
+
+@pytest.mark.parametrize("in_calls_too", [False, True])
+def test_rewritten_ids(chat, server, model, in_calls_too):
+    calls = ask_for_two(chat, model)["tool_calls"]
+    ids = ["0", "1"] if in_calls_too else ["toolua", "toolub"]
+    for call, new_id in zip(calls, ids, strict=True):
+        call["id"] = new_id if in_calls_too else call["id"]
+        call["function"]["arguments"] = call["function"]["arguments"].replace(" ", "")
+    chat.send(result(ids[1], "warm"), result(ids[0], "cold"))
+    assert model.calls[-1].results == {"toolu_a": "cold", "toolu_b": "warm"}
+    assert server.routes == ["new", "warm"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_own_and_client_tools_in_one_message(chat, server, model, killed):
+    own = ToolUse("Bash", {"command": "echo own"}, id="toolu_own")
+    model.queue(Reply(own, weather("Oslo", id="toolu_a")))
+    assert len(chat.send(user("Both"))["tool_calls"]) == 1
+    if killed:
+        [transcript] = server.home.rglob(f"{model.calls[0].session}.jsonl")
+        wait_for(lambda: "tool_result" in transcript.read_text())
+        server.claude_processes[0].kill()
+    chat.send(result("toolu_a", "cold"))
+    assert model.calls[-1].results == {"toolu_own": "own", "toolu_a": "cold"}
+    assert len(model.calls) == 2
+
+
+def test_results_after_a_restart_continue_the_turn(start_server, model):
+    server = start_server(memory_enabled=False)
+    chat = Chat(server, tools=[WEATHER])
+    model.queue(Reply(ToolUse("Bash", {"command": "echo own"}, id="toolu_own")))
+    ask_for_two(chat, model)
+    server.restart()
+    chat.send(result("toolu_b", "warm"), result("toolu_a", "cold"))
+    chat.say("Thanks")
+    for call in model.calls[2:]:
+        assert call.results == {"toolu_own": "own", "toolu_a": "cold", "toolu_b": "warm"}
+    assert model.calls[-1].said == chat.said
+    assert server.routes == ["new", "resumed", "warm"]
+
+
+def test_client_that_never_answers_frees_its_process(start_server, model):
+    server = start_server(idle_seconds=0.3, memory_enabled=False)
+    chat = Chat(server, tools=[WEATHER])
+    ask_for_two(chat, model)
+    wait_for(lambda: not server.claude_processes)
+    chat.send(result("toolu_a", "cold"), result("toolu_b", "warm"))
+    assert model.calls[-1].results == {"toolu_a": "cold", "toolu_b": "warm"}
+
+
+def test_client_that_moves_on_gets_an_answer(chat, model):
+    ask_for_two(chat, model)
+    answer = chat.send(result("toolu_b", "warm"), user("Never mind Oslo"))
+    assert answer["content"] == "answer 2"
+    assert model.calls[-1].said == chat.said
+    assert model.calls[-1].results == {
+        "toolu_a": "The client sent no result for this call.",
+        "toolu_b": "warm",
+    }
+
+
+def test_changed_result_replaces_the_first(chat, model):
+    ask_for_two(chat, model)
+    chat.send(result("toolu_a", "cold"), result("toolu_b", "warm"))
+    chat.messages[2]["content"] = "freezing"
+    chat.say("Really?")
+    assert model.calls[-1].results == {"toolu_a": "freezing", "toolu_b": "warm"}
+    assert "cold" not in model.calls[-1].text
+
+
+def test_another_models_calls_become_real_calls(chat, model):
+    def called(arguments):
+        function = {"name": "weather", "arguments": arguments}
+        return assistant(None) | {"tool_calls": [{"id": "call:0", "function": function}]}
+
+    history = [user("Weather?"), called('{"city": "Oslo"}'), result("call:0", "cold")]
+    chat.send(*history, called("Lima"), result("call:0", "warm"))
+    calls = [block for _, block in model.calls[0].blocks if block["type"] == "tool_use"]
+    assert [call["input"] for call in calls] == [{"city": "Oslo"}, {"arguments": "Lima"}]
+    assert model.calls[0].results == {calls[0]["id"]: "cold", calls[1]["id"]: "warm"}
+    assert all(":" not in call["id"] for call in calls)
+
+
+def test_call_ids_tell_twin_chats_apart(server, model):
+    chats = [Chat(server, tools=[WEATHER]) for _ in range(2)]
+    for number, chat in enumerate(chats):
+        model.queue(Reply(weather("Oslo", id=f"toolu_{number}")))
+        chat.send(user("Weather?"))
+    for number, chat in enumerate(chats):
+        chat.send(result(f"toolu_{number}", "cold"))
+        assert model.calls[-1].session == model.calls[number].session
+    assert server.routes == ["new", "new", "warm", "warm"]
+
+
+@pytest.mark.parametrize("size", [400_000, 3_000_000])
+def test_large_results_reach_the_model_whole(chat, model, size):
+    ask_for_two(chat, model)
+    big = "0123456789" * (size // 10)
+    chat.send(result("toolu_a", big), result("toolu_b", big))
+    assert [len(text) for text in model.calls[-1].results.values()] == [size, size]
+
+
+@pytest.mark.parametrize(
+    ("choice", "sent"),
+    [
+        ("required", {"type": "any"}),
+        (
+            {"type": "function", "function": {"name": "weather"}},
+            {"type": "tool", "name": "mcp__client__weather"},
+        ),
+    ],
+)
+def test_forced_call_then_a_free_answer_on_one_process(server, model, choice, sent):
+    chat = Chat(server, tools=[WEATHER, tool("time")])
+    model.queue(Reply(weather("Oslo", id="toolu_a")))
+    chat.send(user("Weather?"), tool_choice=choice)
+    chat.send(result("toolu_a", "cold"), tool_choice="auto")
+    assert [call.body.get("tool_choice") for call in model.calls] == [sent, None]
+    assert model.calls[0].body.get("thinking", {"type": "disabled"}) == {"type": "disabled"}
+    assert server.routes == ["new", "warm"]
+
+
+def test_choice_none_offers_no_client_tool(chat, model):
+    chat.say("Hi", tool_choice="none")
+    assert "mcp__client__weather" not in model.calls[0].tools
+
+
+def test_parallel_calls_can_be_turned_off(chat, model):
+    chat.say("Hi", parallel_tool_calls=False)
+    assert model.calls[0].body["tool_choice"] == {"type": "auto", "disable_parallel_tool_use": True}
+
+
+def test_text_that_looks_like_a_call_stays_text(chat, model):
+    model.queue('<tool_call>{"name": "weather", "arguments": {}}</tool_call>')
+    assert "tool_calls" not in chat.send(user("Hi"))

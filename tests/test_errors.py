@@ -1,0 +1,188 @@
+"""Errors have OpenAI's shape and a true status, and never pose as an answer."""
+
+import threading
+
+import openai
+import pytest
+
+from tests.support.chat import Chat, assistant, bash, chunks, content, result, tool, user
+from tests.support.model import DROP, Failure, Reply, Text
+from tests.support.server import MODEL, free_port
+
+BAD = "invalid_request_error"
+
+
+def error_of(response):
+    error = response.json()["error"]
+    assert set(error) >= {"message", "type", "param", "code"}
+    return response.status_code, error["code"]
+
+
+def picture(url):
+    return {"messages": [user([{"type": "image_url", "image_url": {"url": url}}])]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"messages": []}, "messages"),
+        ({"messages": [{"role": "pilot", "content": "Hi"}]}, "messages.0.role"),
+        ({"messages": [user(5)]}, "messages.0.content"),
+        ({"messages": [user(" ")]}, "not empty"),
+        ({"messages": [user("Hi"), assistant("Hello")]}, "must end with a user"),
+        ({"messages": [user("Hi"), result("x", "y")]}, "answers no call"),
+        ({"messages": [user([{"type": "input_audio"}])]}, "input_audio"),
+        (picture("https://example.com/a.png"), "not fetched"),
+        (picture("data:image/tiff;base64,AAAA"), "image/tiff"),
+        (picture("data:image/png;base64,?"), "base64"),
+        ({"n": 2}, "n:"),
+        ({"max_tokens": 0}, "max_tokens"),
+        ({"functions": [{"name": "f"}]}, "`tools`"),
+        ({"tools": [tool("a"), tool("a")]}, "Two tools"),
+        ({"tools": [{"function": {"name": "a", "parameters": {"type": "array"}}}]}, "`object`"),
+        ({"tool_choice": "required"}, "no `tools`"),
+        ({"tools": [tool("a")], "tool_choice": tool("b")}, "'b'"),
+        ({"response_format": {"type": "json_schema"}}, "json_schema.schema"),
+        (
+            {
+                "response_format": {
+                    "type": "json_schema",
+                    "json_schema": {"schema": {"minimum": "x"}},
+                }
+            },
+            "not valid",
+        ),
+    ],
+)
+def test_bad_input_names_its_cause(server, model, fields, cause):
+    response = server.post(**{"messages": [user("Hi")]} | fields)
+    assert error_of(response) == (400, "invalid_request")
+    assert cause in response.json()["error"]["message"]
+    assert not model.calls
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"[]", b"\xff", b"[" * 100_000])
+def test_body_that_is_no_request(server, body):
+    headers = {"Content-Type": "application/json"}
+    response = server.http.post("/v1/chat/completions", content=body, headers=headers)
+    assert error_of(response) == (400, "invalid_request")
+
+
+def test_body_saved_with_a_byte_order_mark(server):
+    body = '{"messages":\r\n[{"role": "user", "content": "Hi"}]}\r\n'.encode("utf-8-sig")
+    headers = {"Content-Type": "Application/JSON; charset=UTF-8"}
+    assert server.http.post("/v1/chat/completions", content=body, headers=headers).is_success
+
+
+def test_unknown_things(server):
+    for name in ("gpt-4o", "--help", "claude-x --flag"):
+        assert error_of(server.post([user("Hi")], model=name)) == (404, "model_not_found")
+    assert error_of(server.http.delete("/v1/sessions/nobody")) == (404, "session_not_found")
+    assert error_of(server.http.get("/v2")) == (404, "not_found")
+    assert error_of(server.http.get("/v1/chat/completions")) == (405, "method_not_allowed")
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(
+    ("failure", "expected"),
+    [
+        (Failure(429, "rate_limit_error"), (429, "rate_limit_exceeded")),
+        (Failure(401, "authentication_error"), (503, "claude_not_signed_in")),
+        (Failure(403, "permission_error", "No."), (502, "upstream_refused")),
+        (Failure(400, BAD, "Your credit balance is too low"), (502, "upstream_refused")),
+        (Failure(400, BAD, "Third-party apps draw from extra usage"), (502, "upstream_refused")),
+        (Failure(400, BAD, "prompt is too long: 9 tokens > 8"), (400, "context_length_exceeded")),
+        (Failure(400, BAD, "messages.0: wrong"), (400, "invalid_request")),
+        (Failure(404, "not_found_error", "model: x"), (404, "model_not_found")),
+        (Failure(500, "api_error", "Oops"), (502, "upstream_error")),
+        (Failure(529), (503, "service_unavailable")),
+        (Reply(stop_reason="refusal"), (502, "model_refusal")),
+    ],
+    ids=lambda value: value[1] if isinstance(value, tuple) else "",
+)
+def test_upstream_failures(server, model, streaming, failure, expected):
+    model.respond = lambda call: failure
+    assert error_of(server.post([user("Hi")], stream=streaming)) == expected
+    assert len(model.calls) <= 4
+
+
+@pytest.mark.parametrize("seconds", [7, 3600])
+def test_rate_limit_is_passed_on_without_a_retry(server, model, seconds):
+    model.respond = lambda call: Failure(429, "rate_limit_error", headers={"Retry-After": seconds})
+    response = server.post([user("Hi")])
+    assert response.status_code == 429
+    assert seconds <= int(response.headers["Retry-After"]) <= seconds * 1.25
+    assert len(model.calls) == 1
+
+
+def test_brief_trouble_is_waited_out(server, model):
+    model.queue(Failure(500, "api_error"), "fine")
+    assert server.ask("Hi") == "fine"
+
+
+def test_overflow_is_left_to_a_client_that_keeps_its_history(server, model):
+    chat = Chat(server, "You talk.")
+    chat.say("one")
+    chat.say("two")
+    model.queue(Failure(400, BAD, "prompt is too long: 300000 tokens > 200000 maximum"))
+    assert error_of(chat.attempt(user("three"))) == (400, "context_length_exceeded")
+    assert len(model.calls) == 3
+
+
+@pytest.mark.parametrize("trouble", [Failure(), DROP], ids=["error event", "dropped connection"])
+def test_failure_in_mid_stream_is_an_error_event(server, model, trouble):
+    go_on = threading.Event()
+    model.queue(Reply(Text("Part", go_on, trouble)))
+    chat, events = Chat(server), []
+    with chat.stream(user("Hi")) as response:
+        for chunk in chunks(response):
+            events.append(chunk)
+            if content(chunk):
+                go_on.set()
+    assert "".join(map(content, events)) == "Part"
+    assert events[-1]["error"]["type"] == "server_error"
+    assert not any(choice["finish_reason"] for e in events[:-1] for choice in e["choices"])
+    chat.say("Hi")
+    assert model.calls[-1].said == [("user", "Hi")]
+
+
+def test_official_client_raises_on_the_error_event(server, model):
+    model.queue(bash("true"), Failure(429, "rate_limit_error"))
+    stream = server.openai.chat.completions.create(model=MODEL, messages=[user("Hi")], stream=True)
+    with pytest.raises(openai.APIError, match="rate limit"):
+        list(stream)
+
+
+def test_silence_times_out_but_a_running_tool_does_not(start_server, model):
+    server = start_server(request_timeout_seconds=4, memory_enabled=False)
+    model.queue(bash("sleep 5"), "done", Reply("late", wait=(never := threading.Event())))
+    assert server.ask("Work", "agent") == "done"
+    assert error_of(Chat(server, "agent").attempt(user("Hang"))) == (504, "timeout")
+    never.set()
+    assert server.ask("Again", "agent") == "answer 4"
+
+
+def test_missing_sign_in_says_how_to_get_one(start_server):
+    server = start_server(env={"ANTHROPIC_API_KEY": ""}, memory_enabled=False)
+    response = server.post([user("Hi")], stream=True)
+    assert error_of(response) == (503, "claude_not_signed_in")
+    assert "ANTHROPIC_API_KEY" in response.json()["error"]["message"]
+    assert "Claude sign-in: none. Set ANTHROPIC_API_KEY" in server.log
+
+
+def test_unreachable_model(start_server):
+    nobody = f"http://127.0.0.1:{free_port()}"
+    server = start_server(env={"ANTHROPIC_BASE_URL": nobody}, memory_enabled=False)
+    assert error_of(server.post([user("Hi")])) == (502, "upstream_error")
+
+
+@pytest.mark.parametrize("script", [None, "#!/bin/sh\necho broken >&2\nexit 3\n"])
+def test_binary_that_cannot_start(start_server, tmp_path, script):
+    binary = tmp_path / "claude"
+    if script:
+        binary.write_text(script)
+        binary.chmod(0o700)
+    server = start_server(claude_cli_path=binary, memory_enabled=False)
+    response = server.post([user("Hi")])
+    assert error_of(response) == (503, "claude_unavailable")
+    assert "ADAPTER_CLAUDE_CLI_PATH" in response.json()["error"]["message"]

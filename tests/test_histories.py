@@ -1,0 +1,212 @@
+"""The model sees the history that the client sent, plus its own tool work in those turns."""
+
+import copy
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.chat import Chat, assistant, bash, tool, user
+from tests.support.model import Failure, Reply, Thinking, ToolUse, blocks_of
+from tests.support.server import wait_for
+
+
+@pytest.fixture
+def chat(server, model):
+    """Two turns, in each of which Claude Code ran a command."""
+    chat = Chat(server, "You build things.")
+    model.queue(bash("echo work-1"), "first", bash("echo work-2"), "second")
+    chat.say("one")
+    chat.say("two")
+    return chat
+
+
+def work(call):
+    return list(call.results.values())
+
+
+def test_follow_up_is_warm(chat, server, model):
+    chat.say("three")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+    assert server.routes == ["new", "warm", "warm"]
+
+
+@pytest.mark.parametrize("second_prompt", ["two", "two, edited"])
+def test_edit_and_regenerate_fork(chat, server, model, second_prompt):
+    original, conversation = copy.deepcopy(chat.messages), chat.id
+    del chat.messages[2:]
+    chat.say(second_prompt)
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == ["work-1"]
+    assert (server.routes[-1], chat.id) == ("forked", conversation)
+    assert len(server.claude_processes) <= 2
+    chat.messages = original
+    chat.say("back on the first branch")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+
+
+@pytest.mark.parametrize(("index", "kept"), [(0, []), (1, []), (2, ["work-1"]), (3, ["work-1"])])
+def test_edit_of_an_old_message_keeps_the_work_before_it(chat, model, index, kept):
+    chat.messages[index]["content"] = "edited"
+    chat.say("three")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == kept
+
+
+def test_turns_of_another_model_become_real_turns(chat, server, model):
+    chat.messages += [user("three"), assistant("from elsewhere"), assistant("and more")]
+    chat.say("four")
+    chat.say("five")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+    assert server.routes[-2:] == ["rebuilt", "warm"]
+
+
+def test_compaction_by_the_client(chat, model):
+    chat.messages[:2] = [user("Summary: we began.")]
+    chat.say("three")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == []
+
+
+@pytest.mark.parametrize(
+    ("damage", "kept"),
+    [
+        (lambda text: None, []),
+        (lambda text: text[: text.rindex('"second"')], ["work-1"]),
+        (lambda text: "\n".join(line for line in text.split("\n") if "work-1" not in line), []),
+    ],
+    ids=["deleted", "cut short", "with a hole"],
+)
+def test_lost_transcript(chat, server, model, damage, kept):
+    [process] = server.claude_processes
+    process.kill()
+    [transcript] = server.home.rglob(f"{model.calls[0].session}.jsonl")
+    remains = damage(transcript.read_text())
+    transcript.write_text(remains) if remains else transcript.unlink()
+    chat.say("three")
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == kept
+    assert "rebuilt (a transcript is lost)" in server.log
+
+
+def test_changed_prompt_model_effort_and_tools_keep_the_session(chat, server, model):
+    agent, session = chat.agent_id, model.calls[0].session
+    chat.system = "You now build bridges."
+    chat.say("a")
+    assert model.calls[-1].system.endswith("You now build bridges.")
+    assert "You build things." not in model.calls[-1].system
+    chat.say("b", model="claude-opus-4-6")
+    assert model.calls[-1].body["model"] == "claude-opus-4-6"
+    chat.say("c", reasoning_effort="low")
+    assert model.calls[-1].body["output_config"]["effort"] == "low"
+    chat.say("d", tools=[tool("weather")])
+    assert "mcp__client__weather" in model.calls[-1].tools
+    assert model.calls[-1].said == chat.said
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+    assert (chat.agent_id, model.calls[-1].session) == (agent, session)
+    assert server.routes[2:] == ["resumed"] * 4
+    assert "resumed (changed: system)" in server.log
+
+
+def test_resuming_sends_the_same_prefix_again(server, model):
+    """Anything else would miss the prompt cache."""
+
+    def without_cache_marks(messages):
+        return [
+            (
+                m["role"],
+                [{k: v for k, v in b.items() if k != "cache_control"} for b in m["content"]],
+            )
+            for m in (m | {"content": blocks_of(m["content"])} for m in messages)
+        ]
+
+    chat = Chat(server, "You build things.")
+    both = (ToolUse("Bash", {"command": "echo a"}), ToolUse("Glob", {"pattern": "*"}))
+    model.queue(Reply(Thinking("Two at once."), "Looking.", *both), "first")
+    chat.say("one")
+    chat.say("two")
+    server.claude_processes[0].kill()
+    chat.say("three")
+    del chat.messages[-2:]
+    chat.say("three, edited")
+    assert server.routes[-1] == "forked"
+    before = model.calls[2].body
+    for call in model.calls[3:]:
+        sent = call.body["messages"][: len(before["messages"])]
+        assert without_cache_marks(sent) == without_cache_marks(before["messages"])
+        assert (call.body["system"], call.body["tools"]) == (before["system"], before["tools"])
+
+
+def test_chats_that_begin_alike_get_none_of_each_others_work(server, model):
+    chats = [Chat(server), Chat(server)]
+    for number, chat in enumerate(chats):
+        model.queue(bash(f"echo work-{number}"), "Hello!")
+        chat.say("Hi")
+    for chat in chats:
+        chat.say("Go on")
+        assert model.calls[-1].said == chat.said
+        assert work(model.calls[-1]) == []
+    assert "rebuilt (several chats match)" in server.log
+
+
+@pytest.mark.parametrize("key", ["user", "prompt_cache_key", "X-Session-Affinity", "system"])
+def test_a_key_tells_chats_that_begin_alike_apart(server, model, key):
+    chats = [Chat(server, **({"headers": {key: k}} if "-" in key else {key: k})) for k in "ab"]
+    for number, chat in enumerate(chats):
+        model.queue(bash(f"echo work-{number}"), "Hello!")
+        chat.say("Hi")
+    for number, chat in enumerate(chats):
+        chat.say("Go on")
+        assert work(model.calls[-1]) == [f"work-{number}"]
+
+
+def test_a_key_never_replaces_the_fingerprint(server, model):
+    first, second = Chat(server, prompt_cache_key="app"), Chat(server, prompt_cache_key="app")
+    first.say("private")
+    second.send(user("one"), assistant("answer 1"), user("two"))
+    assert model.calls[-1].said == second.said
+
+
+def test_simultaneous_requests_from_one_history_stay_apart(chat, model):
+    all_arrived = threading.Event()
+    model.respond = lambda call: Reply(f"to {call.said[-1][1]}", wait=all_arrived)
+    with ThreadPoolExecutor() as pool:
+        responses = [pool.submit(chat.attempt, user(text)) for text in "abc"]
+        wait_for(lambda: len(model.calls) == 7)
+        all_arrived.set()
+    answers = [r.result().json()["choices"][0]["message"]["content"] for r in responses]
+    assert answers == ["to a", "to b", "to c"]
+    for call in model.calls[4:]:
+        assert (len(call.said), work(call)) == (5, ["work-1", "work-2"])
+
+
+@pytest.mark.parametrize("earlier_turns", [0, 1])
+@pytest.mark.parametrize("system", [None, "You deploy."])
+def test_retry_does_not_run_finished_tools_again(server, model, earlier_turns, system):
+    chat = Chat(server, system)
+    for _ in range(earlier_turns):
+        chat.say("Hi")
+    deploy = ToolUse("Bash", {"command": "echo ran >> deploys; echo deployed"})
+    limited = Failure(429, "rate_limit_error")
+    model.queue(Reply("Deploying.", deploy), limited, limited, "It is live.")
+    for _ in range(2):
+        assert chat.attempt(user("Deploy")).status_code == 429
+    assert chat.say("Deploy") == "Deploying.\n\nIt is live."
+    assert work(model.calls[-1]) == ["deployed"]
+    assert model.calls[-1].said[-2:] == [("user", "Deploy"), ("assistant", "Deploying.")]
+    assert (chat.workspace / "deploys").read_text() == "ran\n"
+    (chat.workspace / "deploys").unlink()
+    if earlier_turns or not system:
+        # Once it is answered, the same request again is a regeneration.
+        del chat.messages[-2:]
+        chat.say("Deploy")
+        assert work(model.calls[-1]) == []
+
+
+def test_log_holds_no_content(chat, server):
+    chat.say("a private matter")
+    assert "private matter" not in server.log
+    assert "You build" not in server.log

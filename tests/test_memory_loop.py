@@ -1,0 +1,95 @@
+"""What a chat gives to the memory, and gets from it."""
+
+import pytest
+
+from tests.support.chat import Chat, bash, result, tool, user
+from tests.support.model import Failure, Reply, ToolUse, extracts
+from tests.support.openclaw_shape import CLOCK, OpenClawChat
+from tests.support.server import wait_for
+
+FACT = "The staging database listens on port 6543."
+QUESTION = "Which port does the staging database listen on?"
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server(extract_delay_seconds=0)
+
+
+def archive(server):
+    """All that has been archived, once everything sent so far is through the queue."""
+    server.ask("the-last-words")
+
+    def read():
+        text = "".join(path.read_text() for path in server.memory_dir.rglob("*.jsonl"))
+        return "the-last-words" in text and text
+
+    return wait_for(read)
+
+
+def test_fact_from_one_agent_reaches_another_once(server, model):
+    model.background = extracts({"6543": FACT})
+    server.ask("We put the staging database on 6543", "You are the first agent.")
+    wait_for(lambda: FACT in server.http.get("/v1/memory/search?q=staging").text)
+    chat = Chat(server, "You are the second agent.")
+    for _ in range(2):
+        chat.say(QUESTION)
+        assert model.calls[-1].text.count(FACT) == 1
+    assert FACT not in model.calls[-1].system
+    assert model.calls[-1].said[-1] == ("user", QUESTION)
+    assert server.routes[-1] == "warm"
+    chat.messages.clear()
+    chat.say(QUESTION)
+    assert FACT in model.calls[-1].text
+
+
+def test_only_what_was_said_is_archived(server, model):
+    server.http.post("/v1/memory", json={"text": FACT})
+    chat = Chat(server, "a-system-prompt", tools=[tool("look")])
+    look = ToolUse("mcp__client__look", {}, id="toolu_a")
+    model.queue(bash("echo own-output"), Reply("first-half", look), "second-half")
+    chat.send(user(QUESTION))
+    chat.send(result("toolu_a", "client-output"))
+    del chat.messages[-1]
+    model.queue("second-half", Failure(429, "rate_limit_error", "upstream-words"))
+    chat.send()
+    assert chat.attempt(user("never-answered")).status_code == 429
+    text = archive(server)
+    assert [text.count(said) for said in (QUESTION, "first-half", "second-half")] == [1, 1, 1]
+    unsaid = ("a-system-prompt", "-output", FACT, "upstream-words", "never-answered")
+    assert [words for words in unsaid if words in text] == []
+
+
+def test_requests_that_get_no_memory(server, model):
+    server.http.post("/v1/memory", json={"text": FACT})
+    server.ask(QUESTION, headers={"X-Memory": "Off"})
+    server.ask(QUESTION, "Write a title.", {"X-Adapter-Client": "openclaw"})
+    OpenClawChat(server, "agent:main:telegram:group:5").say(QUESTION)
+    for call in model.calls:
+        assert FACT not in call.text
+        assert not any(name.startswith("mcp__memory") for name in call.tools)
+    OpenClawChat(server, session_id="s2").send(user(f"{QUESTION}\n{CLOCK}"))
+    assert FACT not in model.calls[-1].text
+    assert QUESTION not in archive(server)
+    OpenClawChat(server, session_id="s3").say(QUESTION)
+    assert FACT in model.calls[-1].text
+    assert server.post([user("Hi")], {"X-Memory": "of"}).status_code == 400
+
+
+def test_core_memory_goes_once_to_clients_other_than_openclaw(server, model):
+    (server.memory_dir / "USER.md").write_text("- Prefers metric units.\n")
+    chat = Chat(server)
+    chat.say("Hi")
+    chat.say("And again")
+    assert model.calls[-1].text.count("Prefers metric units.") == 1
+    OpenClawChat(server).say("Hi")
+    assert "Prefers metric units." not in model.calls[-1].text
+
+
+def test_extraction_waits_out_an_outage_and_a_kill(server, model):
+    model.background = lambda call: Failure(429, "rate_limit_error", headers={"Retry-After": 1})
+    assert server.ask("We put the staging database on 6543") == "answer 1"
+    wait_for(lambda: model.background_calls)
+    server.restart()
+    model.background = extracts({"6543": FACT})
+    wait_for(lambda: FACT in server.http.get("/v1/memory/search?q=staging").text, 120)

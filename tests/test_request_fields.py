@@ -1,0 +1,182 @@
+"""Attachments, structured output, limits and usage."""
+
+import base64
+import io
+import json
+import random
+
+import pydantic
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from adapter.chat.answer import StopScanner
+from tests.support.chat import Chat, bash, result, tool, user
+from tests.support.model import Reply, Text, ToolUse, structured
+from tests.support.server import MODEL
+
+PDF = base64.b64encode(
+    b"%PDF-1.4\n1 0 obj<</Type/Catalog>>endobj\ntrailer<</Root 1 0 R>>\n%%EOF"
+).decode()
+
+
+def png(side):
+    noise = Image.frombytes("RGB", (side, side), random.Random(1).randbytes(side * side * 3))
+    noise.save(data := io.BytesIO(), "PNG")
+    return base64.b64encode(data.getvalue()).decode()
+
+
+def image(data):
+    return {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}
+
+
+def sources(call, kind):
+    return [block["source"]["data"] for _, block in call.blocks if block["type"] == kind]
+
+
+def test_images_and_pdfs_reach_the_model_and_survive_a_rebuild(server, model):
+    chat = Chat(server)
+    pdf = {"type": "file", "file": {"file_data": f"data:application/pdf;base64,{PDF}"}}
+    chat.say([{"type": "text", "text": "Compare"}, image(png(8)), pdf])
+    server.http.delete(f"/v1/sessions/{chat.id}")
+    chat.say("Again")
+    for call in model.calls:
+        assert (sources(call, "image"), sources(call, "document")) == ([png(8)], [PDF])
+
+
+def test_large_attachments_pass(server, model):
+    pdf = base64.b64encode(base64.b64decode(PDF) + b" " * 15_000_000).decode()
+    chat = Chat(server)
+    chat.say(
+        [
+            image(png(1100)),
+            {"type": "file", "file": {"file_data": f"data:application/pdf;base64,{pdf}"}},
+        ]
+    )
+    chat.say("And?")
+    assert len(sources(model.calls[-1], "image")) == 1
+    assert [len(data) for data in sources(model.calls[-1], "document")] == [len(pdf)]
+
+
+def test_another_image_is_another_history(server, model):
+    chat = Chat(server)
+    chat.say([image(png(8))])
+    chat.messages[0] = user([image(png(9))])
+    chat.say("And?")
+    assert sources(model.calls[-1], "image") == [png(9)]
+
+
+def test_image_in_a_tool_result(server, model):
+    chat = Chat(server, tools=[tool("look")])
+    model.queue(Reply(ToolUse("mcp__client__look", {}, id="toolu_a")))
+    chat.send(user("Look"))
+    chat.send(result("toolu_a", [image(png(8))]))
+    assert png(8) in model.calls[-1].text
+
+
+class Trip(pydantic.BaseModel):
+    class Leg(pydantic.BaseModel):
+        city: str
+        nights: int | None
+
+    legs: list[Leg]
+
+
+def test_parse_returns_the_validated_object(server, model):
+    legs = [{"city": "Oslo", "nights": None}]
+    model.queue(structured({"legs": "wrong"}), Reply("Here:", *structured({"legs": legs}).blocks))
+    parsed = server.openai.chat.completions.parse(
+        model=MODEL, messages=[user("Plan")], response_format=Trip
+    )
+    assert parsed.choices[0].message.parsed == Trip(legs=legs)
+    assert parsed.choices[0].finish_reason == "stop"
+
+
+def test_json_object_then_plain_text(server, model):
+    chat = Chat(server)
+    model.queue(structured({"a": "é"}), structured({}))
+    assert json.loads(chat.say("one", response_format={"type": "json_object"})) == {"a": "é"}
+    assert chat.say("two", response_format={"type": "json_object"}) == "{}"
+    assert chat.say("three") == "answer 3"
+    assert model.calls[-1].said == [("user", "one"), ("user", "two"), ("user", "three")]
+    assert server.routes == ["new", "warm", "resumed"]
+
+
+@pytest.mark.parametrize(("text", "status"), [('{"a": 1}', 200), ("[1]", 502), ("No.", 502)])
+def test_json_written_as_text_counts_only_if_it_fits(server, model, text, status):
+    model.respond = lambda call: text
+    response = server.post([user("Hi")], response_format={"type": "json_object"})
+    assert response.status_code == status
+    assert status != 200 or response.json()["choices"][0]["message"]["content"] == text
+
+
+@pytest.mark.parametrize(("asked", "sent"), [("minimal", "low"), ("medium", "medium")])
+def test_reasoning_effort(server, model, asked, sent):
+    server.ask("Hi", reasoning_effort=asked)
+    assert model.calls[0].body["output_config"]["effort"] == sent
+
+
+@pytest.mark.parametrize("fields", [{"reasoning_effort": "none"}, {"max_tokens": 50}])
+def test_thinking_is_off_when_unwanted_or_without_room(server, model, fields):
+    server.ask("Hi", model="claude-haiku-4-5-20251001", **fields)
+    assert model.calls[0].body.get("thinking", {"type": "disabled"}) == {"type": "disabled"}
+
+
+def test_stop_ends_the_answer_and_the_model_sees_only_that_much(server, model):
+    chat = Chat(server)
+    model.queue(bash("echo work"), Reply(Text("1, 2, E", "ND, 3")))
+    assert chat.say("Count", stop="END") == "1, 2, "
+    assert chat.response.json()["choices"][0]["finish_reason"] == "stop"
+    chat.say("Go on")
+    assert model.calls[-1].said == chat.said
+    assert list(model.calls[-1].results.values()) == ["work"]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(st.lists(st.text("ab", max_size=4)), st.text("ab", min_size=1, max_size=4))
+def test_stop_is_found_wherever_the_pieces_are_cut(pieces, stop):
+    scanner, said = StopScanner([stop]), ""
+    for piece in pieces:
+        said += "" if scanner.found else scanner.feed(piece)
+    assert said + scanner.flush() == "".join(pieces).split(stop)[0]
+
+
+@pytest.mark.parametrize("field", ["max_tokens", "max_completion_tokens"])
+def test_token_limit_ends_once_with_length(server, model, field):
+    chat = Chat(server)
+    chat.say("Hi")
+    model.respond = lambda call: Reply("Once upon", stop_reason="max_tokens")
+    assert chat.say("A story", **{field: 2000}) == "Once upon"
+    assert chat.response.json()["choices"][0]["finish_reason"] == "length"
+    assert model.calls[1].body["max_tokens"] == 2000
+    model.respond = lambda call: "a time"
+    chat.say("Go on")
+    assert model.calls[-1].said == chat.said
+    assert model.calls[-1].body["max_tokens"] > 2000
+    assert server.routes == ["new", "warm", "resumed"]
+
+
+def test_changed_token_limit_keeps_the_process(server, model):
+    chat = Chat(server)
+    for limit in (3000, 2000, None):
+        chat.say("Hi", max_tokens=limit)
+    assert [call.body["max_tokens"] for call in model.calls] == [3000, 2000, 32000]
+    assert server.routes == ["new", "warm", "warm"]
+
+
+def test_usage_is_the_last_calls_input_and_all_output(server, model):
+    last = {"input_tokens": 7, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 50}
+    model.queue(bash("true"), Reply("Done.", usage=last | {"output_tokens": 3}))
+    *body, end = server.openai.chat.completions.create(
+        model=MODEL, messages=[user("Hi")], stream=True, stream_options={"include_usage": True}
+    )
+    assert all(chunk.usage is None for chunk in body)
+    usage = end.usage
+    assert (usage.prompt_tokens, usage.completion_tokens, usage.total_tokens) == (957, 8, 965)
+    assert usage.prompt_tokens_details.cached_tokens == 900
+
+
+def test_sampling_fields_are_accepted(server):
+    fields = {"temperature": 0, "top_p": 0.5, "seed": 1, "presence_penalty": 1, "n": 1}
+    assert server.ask("Hi", **fields, stop=None, tools=[], logit_bias={}) == "answer 1"

@@ -1,0 +1,140 @@
+"""Clients that send only their newest message."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.chat import Chat, assistant, bash, user
+from tests.support.model import Failure, Reply
+
+AGENT = "You are the planner."
+
+
+def test_agent_remembers_on_one_warm_process(server, model):
+    server.ask("one", AGENT)
+    server.ask("two", AGENT)
+    assert model.calls[1].said == [("user", "one"), ("assistant", "answer 1"), ("user", "two")]
+    assert server.routes == ["new", "warm"]
+
+
+def test_users_and_named_conversations_stay_apart(server, model):
+    callers = [
+        {"user": "u1"},
+        {"user": "u2"},
+        {"headers": {"X-Conversation-Id": "c"}},
+        {"headers": {"X-Conversation-Id": "c"}, "user": "u1"},
+    ]
+    for _ in range(2):
+        for number, caller in enumerate(callers):
+            server.ask(f"I am {number}", AGENT, **caller)
+    for number, call in enumerate(model.calls[4:]):
+        assert [text for role, text in call.said if role == "user"] == [f"I am {number}"] * 2
+
+
+@pytest.mark.parametrize("fields", [{}, {"system": AGENT, "prompt_cache_key": "k"}])
+def test_no_standing_session_without_a_name_or_with_a_cache_key(server, model, fields):
+    server.ask("one", **fields)
+    server.ask("two", **fields)
+    assert model.calls[1].said == [("user", "two")]
+
+
+def test_client_that_resent_history_starts_new_chats_until_a_reset(server, model):
+    chat = Chat(server, AGENT)
+    chat.say("one")
+    chat.say("two")
+    server.ask("new chat", AGENT)
+    assert model.calls[-1].said == [("user", "new chat")]
+    server.http.delete(f"/v1/sessions/{chat.agent_id}")
+    server.ask("three", AGENT)
+    server.ask("four", AGENT)
+    assert [text for role, text in model.calls[-1].said if role == "user"] == ["three", "four"]
+
+
+def test_history_never_continues_a_standing_session_that_holds_more(server, model):
+    server.ask("private", AGENT)
+    chat = Chat(server, AGENT)
+    chat.say("one")
+    chat.say("two")
+    assert model.calls[-1].said == chat.said
+
+
+def test_simultaneous_requests_take_turns(server, model):
+    model.respond = lambda call: f"to {call.said[-1][1]}"
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda text: server.ask(text, AGENT), "abcd"))
+    assert answers == ["to a", "to b", "to c", "to d"]
+    assert [len(call.said) for call in model.calls] == [1, 3, 5, 7]
+
+
+def test_failed_turn_leaves_no_trace(server, model):
+    server.ask("one", AGENT)
+    model.queue(Failure(429, "rate_limit_error"))
+    assert Chat(server, AGENT).attempt(user("lost")).status_code == 429
+    server.ask("two", AGENT)
+    assert model.calls[-1].said == [("user", "one"), ("assistant", "answer 1"), ("user", "two")]
+
+
+def test_claude_code_compacts_a_standing_session(server, model):
+    for text in ("one", "two"):
+        server.ask(text, AGENT)
+    too_long = Failure(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000")
+    model.queue(too_long, "<summary>They counted.</summary>", Reply("fine"))
+    assert server.ask("three", AGENT) == "fine"
+    # A change of model resumes the compacted transcript.
+    server.ask("four", AGENT, model="claude-opus-4-6")
+    assert "They counted." in model.calls[-1].text
+    assert model.calls[-1].said[-2:] == [("assistant", "fine"), ("user", "four")]
+    assert ("user", "one") not in model.calls[-1].said
+
+
+def test_listing_and_reset(server, model):
+    chat = Chat(server, AGENT, user="u1")
+    model.queue(bash("echo hidden-work"), "done")
+    chat.say("one")
+    [listed] = server.http.get("/v1/sessions").json()["data"]
+    assert listed | {"created_at": 0, "updated_at": 0} == {
+        "id": chat.id,
+        "agent_id": chat.agent_id,
+        "user": "u1",
+        "session_id": model.calls[0].session,
+        "model": "claude-sonnet-4-6",
+        "turns": 1,
+        "standing": True,
+        "warm": True,
+        "created_at": 0,
+        "updated_at": 0,
+    }
+    assert list(server.home.rglob(f"{listed['session_id']}.jsonl"))
+    assert server.http.delete(f"/v1/sessions/{chat.id}").json()["deleted"]
+    assert not server.claude_processes
+    assert not list(server.home.rglob(f"{listed['session_id']}.jsonl"))
+    assert server.http.delete(f"/v1/sessions/{chat.id}").status_code == 404
+    chat.say("two")
+    assert model.calls[-1].said == [("user", "one"), ("assistant", "done"), ("user", "two")]
+    assert "hidden-work" not in model.calls[-1].text
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_session_survives_a_restart(start_server, model, how):
+    server = start_server(memory_enabled=False)
+    model.queue(bash("echo tool-work"), "done")
+    server.ask("one", AGENT)
+    server.restart(how)
+    server.ask("two", AGENT)
+    assert model.calls[-1].said == [("user", "one"), ("assistant", "done"), ("user", "two")]
+    assert list(model.calls[-1].results.values()) == ["tool-work"]
+    assert model.calls[-1].session == model.calls[0].session
+
+
+def test_setting_turns_them_off(start_server, model):
+    server = start_server(standing_sessions=False, memory_enabled=False)
+    server.ask("one", AGENT)
+    server.ask("two", AGENT)
+    assert model.calls[1].said == [("user", "two")]
+
+
+def test_greeting_before_the_first_message_is_an_earlier_turn(server, model):
+    server.ask("private", AGENT)
+    Chat(server, AGENT).send(assistant("How can I help?"), user("Hi"))
+    assert model.calls[-1].said == [("assistant", "How can I help?"), ("user", "Hi")]
