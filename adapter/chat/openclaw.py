@@ -27,7 +27,7 @@ _CONTEXT_END = "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>"
 _TOOL_IMAGES = "Image(s) from tool result #"
 _SUMMARY = "The conversation history before this point was compacted"
 _HEARTBEAT_POLL = "[OpenClaw heartbeat poll]"
-_HEARTBEAT_OPENINGS = ("Follow the heartbeat monitor", "Read HEARTBEAT.md", "[OpenClaw ")
+_HEARTBEAT_OPENINGS = ("Follow the heartbeat monitor", "Read HEARTBEAT.md")
 _SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
 
 _RUNTIME = re.compile(r"^Runtime: (\w+=.*)$", re.MULTILINE)
@@ -102,7 +102,7 @@ class OpenClaw(Client):
 
     def essence(self, message: Message) -> object:
         """Leaves out what OpenClaw prunes later: tool results, images and its own decoration."""
-        words = "".join(_undecorated(message).split())
+        words = "".join(_undecorated(message.text).split())
         return [words, [call.name for call in message.calls], len(message.results)]
 
     def abridged(self, prompt: Message) -> Message | None:
@@ -110,29 +110,44 @@ class OpenClaw(Client):
         return Message("user", (Text(_HEARTBEAT_POLL),))
 
     def spoken(self, message: Message) -> str:
-        text = _CLOCK.split(_undecorated(message))[0].strip()
-        return "" if text in _SILENCE or text.startswith(_SUMMARY) else text
+        return spoken(message.text)
 
     def is_automatic(self, prompt: Message, answer: str = "") -> bool:
-        text = _undecorated(prompt).strip()
-        return (
-            text.startswith(_HEARTBEAT_OPENINGS)
-            or any(clock.end() == len(text) for clock in _CLOCK.finditer(text))
-            or answer.strip() == "HEARTBEAT_OK"
-        )
+        return is_automatic(prompt.text, answer)
 
     def _denial(self, remembered_key: str | None) -> str | None:
         if self._is_helper:
             return "it is a helper call"
-        keys = [key for key in (self.session_key, remembered_key) if key]
-        if not keys:
-            return "it names no session"
-        for key in keys:
-            if _is_incognito(key):
-                return "the session is incognito"
-            if not any(_matches(pattern, key) for pattern in self.settings.owner_sessions):
-                return f"{key[:200]!r} is not in ADAPTER_OWNER_SESSIONS"
-        return None
+        keys = [key for key in (self.session_key, remembered_key) if key] or [""]
+        return next(filter(None, (owner_denial(key, self.settings) for key in keys)), None)
+
+
+def owner_denial(session_key: str, settings: Settings) -> str | None:
+    """Why this session is not the owner's, or None if it is."""
+    if not session_key:
+        return "it names no session"
+    if _is_incognito(session_key):
+        return "the session is incognito"
+    if not any(_matches(pattern, session_key) for pattern in settings.owner_sessions):
+        return f"{session_key[:200]!r} is not in ADAPTER_OWNER_SESSIONS"
+    return None
+
+
+def spoken(text: str) -> str:
+    """What the person or the assistant said in a message's text."""
+    text = _CLOCK.split(_undecorated(text))[0].strip()
+    return "" if text in _SILENCE or text.startswith(_SUMMARY) else text
+
+
+def is_automatic(prompt: str, answer: str = "") -> bool:
+    """Whether a heartbeat or another of OpenClaw's own events began this turn."""
+    text = _undecorated(prompt).strip()
+    return (
+        ("[OpenClaw " in prompt and not text)
+        or text.startswith(_HEARTBEAT_OPENINGS)
+        or any(clock.end() == len(text) for clock in _CLOCK.finditer(text))
+        or answer.strip() == "HEARTBEAT_OK"
+    )
 
 
 def _matches(pattern: str, key: str) -> bool:
@@ -168,12 +183,9 @@ def _runtime(system: str, messages: Sequence[Message]) -> dict[str, str]:
     return {name: value for name, _, value in reversed(fields)}
 
 
-def _undecorated(message: Message) -> str:
-    text = message.text.rstrip()
-    before, _, last_line = text.rpartition("\n")
-    if message.role == "user" and _RUNTIME.fullmatch(last_line):
-        text = before
-    return _DECORATION.sub("", text)
+def _undecorated(text: str) -> str:
+    before, _, last_line = text.rstrip().rpartition("\n")
+    return _DECORATION.sub("", before if _RUNTIME.fullmatch(last_line) else text)
 
 
 def _split_context(messages: Sequence[Message]) -> tuple[list[Message], tuple[Text, ...]]:
