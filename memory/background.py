@@ -15,8 +15,8 @@ from memory.store import AREAS, Store
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 1.0
-_SCAN_SHARE_OF_A_CORE = 0.003
+# People edit Markdown, and seldom an archive. Our own writes need no scan.
+_SCAN_SHARE_OF_A_CORE = {"markdown": 0.002, "sessions": 0.0005}
 _LONGEST_RELOAD_SECONDS = 15 * 60
 _JOIN_SECONDS = 5
 
@@ -26,6 +26,8 @@ class _Loop:
     name: str
     step: Callable[[], bool]
     """Does a little work, and says whether there may be more."""
+    poll_seconds: float
+    """How soon it looks again if nothing wakes it."""
     wake: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
     error: str | None = None
@@ -47,9 +49,9 @@ class Background:
         self._semantic = semantic
         self._pipeline = pipeline
         self._stopping = stopping
-        self._files = _Loop("files", self._tend_files)
-        self._vectors = _Loop("vectors", self._tend_vectors)
-        self._model = _Loop("model", self._tend_model)
+        self._files = _Loop("files", self._tend_files, poll_seconds=1.5)
+        self._vectors = _Loop("vectors", self._tend_vectors, poll_seconds=4)
+        self._model = _Loop("model", self._tend_model, poll_seconds=3)
         self._loops = (self._files, self._vectors, self._model)
         self._scan_at = dict.fromkeys(AREAS, 0.0)
         self._scanned = threading.Event()
@@ -95,7 +97,7 @@ class Background:
                     log.error("Memory %s: %s", loop.name, cause, exc_info=not expected)
                 loop.error = cause
             if not more and not self._stopping.is_set():
-                loop.wake.wait(_POLL_SECONDS)
+                loop.wake.wait(loop.poll_seconds)
 
     def _tend_files(self) -> bool:
         changed = False
@@ -105,9 +107,10 @@ class Background:
                 found = self._store.scan(area, self._stopping.is_set)
                 # The larger the folder, the less often it is listed, so that idling stays cheap.
                 cost = 0 if found else time.thread_time() - started
-                self._scan_at[area] = time.monotonic() + min(cost / _SCAN_SHARE_OF_A_CORE, 60)
+                self._scan_at[area] = time.monotonic() + min(cost / _SCAN_SHARE_OF_A_CORE[area], 60)
                 changed |= found
         token_rules()
+        changed |= not self._scanned.is_set()
         self._scanned.set()
         archived = self._pipeline.archive_next()
         self._searcher.warm()
