@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chat import Chat, bash, result, tool, user
-from tests.support.model import Reply, ToolUse
+from tests.support.model import Failure, Reply, ToolUse
 from tests.support.openclaw_shape import CLOCK, CONTEXT, STAMP, OpenClawChat, prompt, runtime_line
 from tests.test_request_fields import image, png
 
@@ -70,6 +70,25 @@ def test_heartbeats_keep_the_session(server, model):
     assert list(model.calls[-1].results.values()) == ["work", "checked"]
     assert len({call.session for call in model.calls}) == 1
     assert server.routes == ["new", "warm", "warm", "warm", "forked", "warm"]
+
+
+@pytest.mark.parametrize("merged", [True, False])
+def test_its_reworded_retry_continues_the_failed_turn(server, model, merged):
+    chat = OpenClawChat(server)
+    model.queue(bash("echo deployed"), Failure(429, "rate_limit_error"), "Live.")
+    assert chat.attempt(user(f"{STAMP} Deploy")).status_code == 429
+    queued = "[Queued user message from a previous active turn; preserved as context only.]"
+    note = "Continue the current task from the existing transcript, preserving completed work."
+    retry = (
+        [f"{STAMP} {queued}\nDeploy\n\n{note}"]
+        if merged
+        else [f"{STAMP} Deploy", f"{STAMP} {note}"]
+    )
+    answer = chat.send(*map(user, retry))
+    chat.messages = [user(f"{STAMP} Deploy"), answer]
+    chat.say("Thanks")
+    assert list(model.calls[-1].results.values()) == ["deployed"]
+    assert server.routes == ["new", "resumed", "warm"]
 
 
 def test_pruned_results_and_image_placeholders_keep_the_session(server, model):

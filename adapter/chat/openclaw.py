@@ -32,6 +32,12 @@ _SILENCE = ("NO_REPLY", "HEARTBEAT_OK")
 
 _RUNTIME = re.compile(r"^Runtime: (\w+=.*)$", re.MULTILINE)
 _CLOCK = re.compile(r"^Current time: .*\nReference UTC: .*$", re.MULTILINE)
+# When it retries a turn, OpenClaw adds a note to the prompt that later histories do not have.
+_RETRY_NOTE = re.compile(
+    r"(?:Continue the current task from the existing transcript"
+    r"|The previous (?:attempt|assistant turn) (?:did not produce|compacted|recorded|completed)).*"
+    r"|\[Queued user message from a previous active turn[^]\n]{0,200}\]"
+)
 # What OpenClaw adds to a message, or puts in place of a part of it, now or in a later history.
 _DECORATION = re.compile(
     r"""
@@ -185,7 +191,14 @@ def _runtime(system: str, messages: Sequence[Message]) -> dict[str, str]:
 
 def _undecorated(text: str) -> str:
     before, _, last_line = text.rstrip().rpartition("\n")
-    return _DECORATION.sub("", before if _RUNTIME.fullmatch(last_line) else text)
+    text = _DECORATION.sub("", before if _RUNTIME.fullmatch(last_line) else text)
+    return "\n".join(line for line in text.split("\n") if not _RETRY_NOTE.fullmatch(line.strip()))
+
+
+def _is_context(text: str) -> bool:
+    if text.lstrip().startswith(_CONTEXT_BEGIN):
+        return _CONTEXT_END in text
+    return bool(_RETRY_NOTE.search(text, 0, 200)) and not _undecorated(text).strip()
 
 
 def _split_context(messages: Sequence[Message]) -> tuple[list[Message], tuple[Text, ...]]:
@@ -194,7 +207,7 @@ def _split_context(messages: Sequence[Message]) -> tuple[list[Message], tuple[Te
     context: list[Text] = []
     for message in messages:
         text = message.text if message.role == "user" else ""
-        if text.lstrip().startswith(_CONTEXT_BEGIN) and _CONTEXT_END in text:
+        if _is_context(text):
             context.append(Text(text))
         elif text.startswith(_TOOL_IMAGES) and history and history[-1].results:
             # They belong to the results, and vanish from the history when those are pruned.

@@ -1,0 +1,149 @@
+"""Real OpenClaw talks to real Claude Code through the adapter."""
+
+import pytest
+
+from tests.support.chat import bash
+from tests.support.model import Failure, Reply, ToolUse, extracts
+from tests.support.openclaw import provider
+from tests.support.server import wait_for
+
+pytestmark = [pytest.mark.openclaw, pytest.mark.timeout(900)]
+
+# OpenClaw rejects a summary without these sections.
+SECTIONS = (
+    "Decisions",
+    "Open TODOs",
+    "Constraints/Rules",
+    "Pending user asks",
+    "Exact identifiers",
+)
+SUMMARY = "\n\n".join(f"## {section}\nNone." for section in SECTIONS)
+
+
+def last_words(call):
+    """The newest thing that the model was told, apart from OpenClaw's context block."""
+    said = (text for _, text in reversed(call.said) if "INTERNAL_CONTEXT" not in text)
+    newest = next(said)
+    # After a compaction OpenClaw does not repeat the prompt.
+    return next(said) + newest if "Continue the current task" in newest[:80] else newest
+
+
+def script(model, replies):
+    """Answer by what was last said, since OpenClaw may send a heartbeat at any time."""
+
+    def respond(call):
+        if not call.tools:
+            return SUMMARY
+        for words, queued in replies.items():
+            if words in last_words(call) and queued:
+                return queued.pop(0)
+        return "NO_REPLY"
+
+    model.respond = respond
+    return lambda words: [c for c in model.calls if c.tools and words in last_words(c)][-1]
+
+
+def test_chat_survives_a_kill_and_another_agent_recalls_it(start_server, model, openclaw):
+    server = start_server(extract_delay_seconds=0)
+    model.background = extracts({"Kestrel": "The staging server is called Kestrel."})
+    call_for = script(
+        model,
+        {
+            "Make a file": [bash("echo made > note.txt; echo tool-work"), "Created."],
+            "is called Kestrel": ["Noted."],
+            "Still there": ["Yes."],
+            "Once more": ["Afresh."],
+            "staging server?": ["Kestrel."],
+        },
+    )
+    openclaw.configure(provider(server, plain=True), heartbeat={"every": "0m"})
+    openclaw.start_gateway()
+
+    assert openclaw.say("Make a file") == "Created."
+    [session] = server.http.get("/v1/sessions").json()["data"]
+    assert (server.workspaces / session["agent_id"] / "note.txt").read_text() == "made\n"
+    assert openclaw.say("Our staging server is called Kestrel") == "Noted."
+    server.restart()
+    (openclaw.workspace / "MEMORY.md").write_text("- The user takes tea.\n")
+    assert openclaw.say("Still there?") == "Yes."
+    resumed = call_for("Still there")
+    assert resumed.session == session["session_id"]
+    assert list(resumed.results.values()) == ["tool-work"]
+    assert server.routes == ["new", "warm", "resumed"]
+
+    wait_for(lambda: any("Kestrel" in p.read_text() for p in server.memory_dir.glob("memory/*.md")))
+    server.ask("What is the name of the staging server?", "You are another agent.")
+    assert "The staging server is called Kestrel." in call_for("staging server?").text
+    archive = "".join(path.read_text() for path in server.memory_dir.rglob("*.jsonl"))
+    assert "Make a file" in archive
+    assert not any(ours in archive for ours in ("Runtime:", "INTERNAL_CONTEXT", "tool-work"))
+
+    assert server.http.delete(f"/v1/sessions/{session['agent_id']}").is_success
+    assert openclaw.say("Once more") == "Afresh."
+    fresh = call_for("Once more")
+    assert (fresh.session != resumed.session, fresh.results) == (True, {})
+    assert ("assistant", "Created.") in fresh.said
+
+
+def test_own_tool_heartbeats_overflow_and_new(start_server, model, openclaw):
+    server = start_server(memory_enabled=False)
+    overflow = Failure(400, "invalid_request_error", "prompt is too long: 210000 tokens > 200000")
+    read = ToolUse("mcp__client__read", {"path": "note.txt"}, id="toolu_read-1")
+    beats = ["The disk is nearly full.", "NO_REPLY"]
+    call_for = script(
+        model,
+        {
+            "Read the note": [bash("echo tool-work", id="toolu_own"), Reply(read), "Read."],
+            "heartbeat": beats,
+            "Carry on": ["Carrying on.", "Still going."],
+            "Too much": [overflow, "Compacted."],
+            "After that": ["Warm again."],
+            "Start over": ["Fresh."],
+            "A stranger": ["Hello."],
+        },
+    )
+    openclaw.configure(provider(server, plain=False), compaction={"keepRecentTokens": 50})
+    openclaw.start_gateway()
+    openclaw.workspace.mkdir(exist_ok=True)
+    (openclaw.workspace / "note.txt").write_text("from OpenClaw's own tool")
+
+    assert openclaw.say("Read the note") == "Read."
+    first = call_for("Read the note")
+    assert first.results["toolu_read-1"].startswith("from OpenClaw's own tool")
+    assert (server.routes, len(model.calls)) == (["new", "warm"], 3)
+
+    for answer, left in (("Carrying on.", 1), ("Still going.", 0)):
+        openclaw.run("system", "event", "--text", "Look around", "--mode", "now")
+        wait_for(lambda left=left: len(beats) == left, 180)
+        assert openclaw.say("Carry on") == answer
+        later = call_for("Carry on")
+        assert (later.session, later.results["toolu_own"]) == (first.session, "tool-work")
+    assert "rebuilt" not in server.routes
+
+    assert openclaw.say("Too much") == "Compacted."
+    compacted = call_for("Too much")
+    assert "<summary>" in compacted.text
+    assert "Bash" in compacted.tools
+    assert openclaw.say("After that") == "Warm again."
+    assert call_for("After that").session == compacted.session
+
+    openclaw.say("/new")
+    assert openclaw.say("Start over") == "Fresh."
+    assert [role for role, _ in call_for("Start over").said] == ["user", "user"]
+    assert "Bash" in call_for("Start over").tools
+
+    openclaw.say("A stranger speaks", "--session-key", "agent:main:telegram:group:5")
+    assert "Bash" not in call_for("A stranger").tools
+
+
+def test_silent_tool_outlasts_the_idle_limit_and_a_retry_keeps_its_work(
+    start_server, model, openclaw
+):
+    server = start_server(memory_enabled=False)
+    limited = Failure(429, "rate_limit_error", headers={"Retry-After": 1})
+    replies = iter([bash("sleep 45; echo woke"), limited])
+    model.respond = lambda call: next(replies, "Finished.")
+    openclaw.configure(provider(server, plain=False) | {"timeoutSeconds": 25})
+    assert "Finished." in openclaw.say("Take your time", "--local")
+    assert list(model.calls[-1].results.values()) == ["woke"]
+    assert len(model.calls) == 3
