@@ -206,6 +206,17 @@ def test_retry_does_not_run_finished_tools_again(server, model, earlier_turns, s
         assert work(model.calls[-1]) == []
 
 
+def test_retry_after_other_turns_finishes_the_failed_one_for_good(chat, model):
+    model.queue(bash("echo deployed"), Failure(429, "rate_limit_error"))
+    assert chat.attempt(user("Deploy")).status_code == 429
+    assert chat.attempt(user("Something else")).is_success
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+    assert chat.attempt(user("Deploy")).is_success
+    assert work(model.calls[-1]) == ["work-1", "work-2", "deployed"]
+    assert chat.attempt(user("Deploy")).is_success
+    assert work(model.calls[-1]) == ["work-1", "work-2"]
+
+
 def test_log_holds_no_content(chat, server):
     chat.say("a private matter")
     assert "private matter" not in server.log

@@ -150,11 +150,9 @@ class Records:
     def save(self, conversation: Conversation, checkpoint: Checkpoint, request: str) -> None:
         """Store a checkpoint in place of the unfinished one for the fingerprint `request`."""
         with self._open.begin() as db:
-            db.execute(
-                delete(Checkpoint).filter_by(
-                    session_id=checkpoint.session_id, kind=Kind.UNFINISHED, fingerprint=request
-                )
-            )
+            sessions = select(ClaudeSession.id).filter_by(conversation_key=conversation.key)
+            unfinished = delete(Checkpoint).filter_by(kind=Kind.UNFINISHED, fingerprint=request)
+            db.execute(unfinished.where(Checkpoint.session_id.in_(sessions)))
             db.add(checkpoint)
             db.execute(
                 update(ClaudeSession)
