@@ -140,7 +140,9 @@ def check_port(settings: Settings) -> Iterator[Finding]:
 
 
 def check_data(settings: Settings) -> Iterator[Finding]:
-    """The database, and then the memory, whose queue is in it."""
+    """The memory's folder, the database, and then the memory, which needs both."""
+    folder = _memory_folder(settings)
+    yield folder
     path = settings.db_path
     if not path.exists():
         yield warn("database", f"{path} does not exist yet.", "Start the server once.")
@@ -158,8 +160,6 @@ def check_data(settings: Settings) -> Iterator[Finding]:
             yield fail("database", f"{path} is damaged: {verdict}", remedy)
             return
         yield ok("database", f"{path}, {_size(path.stat().st_size)}")
-        folder = _memory_folder(settings)
-        yield folder
         if settings.memory_enabled and folder.status == "ok":
             with closing(open_memory(settings, engine)) as memory:
                 memory.refresh(embedder=True)
