@@ -6,6 +6,7 @@
 import json
 import shutil
 import tempfile
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +20,7 @@ from adapter.install.system import run
 Config = dict[str, Any]
 
 _INCLUDE_DEPTH = 10
+_LOCK_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,15 @@ class OpenClaw:
         return cls(program, file or Path(_json(run(program, "config", "file", "--json"))["path"]))
 
     def run(self, *arguments: str | Path) -> str:
-        return run(self.program, *arguments, env={"OPENCLAW_CONFIG_PATH": str(self.file)})
+        deadline = time.monotonic() + _LOCK_SECONDS
+        while True:
+            try:
+                return run(self.program, *arguments, env={"OPENCLAW_CONFIG_PATH": str(self.file)})
+            except SetupError as error:
+                # A gateway holds this lock while it starts.
+                if "another OpenClaw process owns" not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(1)
 
     def version(self) -> str:
         return self.run("--version").removeprefix("OpenClaw ").partition(" ")[0]

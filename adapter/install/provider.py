@@ -18,6 +18,8 @@ _ANY_OF_OURS = f"{PROVIDER}/*"
 COMPAT = ("supportsPromptCacheKey", "sendSessionAffinityHeaders", "supportsReasoningEffort")
 HEADER = "X-Adapter-Client"
 PART = "openclaw"
+# OpenClaw guards a file against halving from 512 bytes on.
+_GUARDED_BYTES = 500
 
 
 def entry(settings: Settings, existing: Config | None = None) -> Config:
@@ -179,14 +181,17 @@ def _without_ours(model: Any, before: Any) -> Any:
 
 def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
     # OpenClaw takes a write that halves its file for an accident, and in a new installation our
-    # entry is most of the file. There the entry's models are removed one by one.
+    # entry is most of the file. There the entry is removed piece by piece.
     config = openclaw.config()
     if known["before"].get(ENTRY, {}) is None and _is_mostly_ours(openclaw):
         values = restoration(config, known)
         if references := {p: v for p, v in values.items() if p.startswith("agents")}:
             openclaw.patch(references)
-        while _is_mostly_ours(openclaw) and lookup(openclaw.config(), f"{ENTRY}.models"):
-            openclaw.run("config", "unset", f"{ENTRY}.models[0]")
+        found = lookup(config, ENTRY) or {}
+        pieces = ["models[0]"] * len(found.get("models", []))
+        for piece in pieces + [name for name in ("apiKey", "headers") if name in found]:
+            if _is_mostly_ours(openclaw):
+                openclaw.run("config", "unset", f"{ENTRY}.{piece}")
     if values := restoration(openclaw.config(), known):
         openclaw.patch(values)
     copy = _copy(openclaw)
@@ -199,7 +204,7 @@ def _is_mostly_ours(openclaw: OpenClaw) -> bool:
     whole = len(json.dumps(config, indent=2))
     (lookup(config, "models.providers") or {}).pop(PROVIDER, None)
     # With room for the default model and the empty objects, which go in the same write.
-    return len(json.dumps(config, indent=2)) - 150 < whole / 2
+    return whole > _GUARDED_BYTES and len(json.dumps(config, indent=2)) - 150 < whole / 2
 
 
 def _parents(path: str) -> list[str]:

@@ -71,7 +71,10 @@ def uninstall(user: Dialogue, *, yes: bool, dry_run: bool) -> None:
         kept = "Your memory and sessions stay."
     if _agreed(changes, user, yes=yes, dry_run=dry_run):
         with exclusively():
-            _apply(changes, user)
+            try:
+                _apply(changes, user)
+            except (AdapterError, OSError) as error:
+                raise SetupError(f"{error}\nMend that and run this again to finish.") from error
             record.drop(questions.PART)
         user.say(f"\nUninstalled. {kept}")
         user.say(f"The program stays in {sys.prefix}, and its other data in {data_dir()}.")

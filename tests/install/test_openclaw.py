@@ -9,10 +9,10 @@ from adapter.settings import Settings
 
 OURS = "claude-code/claude-sonnet-4-6"
 BEFORE = "anthropic/claude-opus-4-6"
+# So short that OpenClaw would refuse to lose our entry in one write.
 SETTINGS = """{
   // Written by hand.
-  gateway: {mode: "local"},
-  logging: {file: %s},
+  logging: {file: "~/log"},
   agents: {defaults: {model: "anthropic/claude-opus-4-6"}},
   meta: {
     migrations: {modelPolicyAllowlist: true, utilityModelSeparation: true},
@@ -25,11 +25,13 @@ SETTINGS = """{
 @pytest.mark.openclaw
 @pytest.mark.timeout(600)
 def test_set_up_leads_to_a_real_turn_and_uninstall_restores_openclaw(home, openclaw, model):
-    openclaw.env = home.env = home.env | openclaw.env | {"HOME": str(home.path)}
+    # OpenClaw gets no Anthropic key, so that it cannot call its fallback.
+    openclaw.env["HOME"] = str(home.path)
+    home.env |= openclaw.env | {"GIT_ALLOW_PROTOCOL": "none"}
     file = home.path / ".openclaw/openclaw.json"
     file.parent.mkdir()
     version = openclaw.run("--version").split()[1]
-    original = SETTINGS % (json.dumps(str(home.path / "openclaw.log")), version)
+    original = SETTINGS % version
     file.write_text(original)
 
     assert "approvals and allow-lists do not apply" in home.set_up()
