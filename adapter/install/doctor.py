@@ -35,7 +35,7 @@ _LOW_DISK_BYTES = 2**30
 _FULL_DISK_BYTES = 100 * 2**20
 _SLOW_QUEUE = timedelta(hours=1)
 _STUCK_QUEUE = timedelta(hours=25)
-_SET_UP = "Run `cca setup`."
+_REGISTER = "Run `cca setup --openclaw`."
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def check_service(settings: Settings) -> Iterator[Finding]:
     if problem := system.problem():
         yield warn("service", f"Not in use: {problem}.", "Run the server with `cca serve`.")
     elif not system.file.exists():
-        yield warn("service", "Not installed.", _SET_UP)
+        yield warn("service", "Not installed.", "Run `cca setup --service`.")
     elif system.is_running():
         yield ok("service", "running")
     else:
@@ -241,12 +241,12 @@ def check_openclaw(settings: Settings) -> Iterator[Finding]:
     entry = lookup(openclaw.config(), provider.ENTRY)
     if not entry:
         report = fail if registered else warn
-        yield report("provider", f"OpenClaw has no provider {provider.PROVIDER}.", _SET_UP)
+        yield report("provider", f"OpenClaw has no provider {provider.PROVIDER}.", _REGISTER)
         return
     if faults := provider.faults(entry, settings):
-        yield fail("provider", f"Its {' and '.join(faults)} is not the server's.", _SET_UP)
+        yield fail("provider", f"Its {' and '.join(faults)} is not the server's.", _REGISTER)
     elif not provider.is_complete(entry):
-        yield warn("provider", f"It lacks {provider.HEADER} or the compat flags.", _SET_UP)
+        yield warn("provider", f"It lacks {provider.HEADER} or the compat flags.", _REGISTER)
     else:
         yield ok("provider", f"{provider.PROVIDER} at {entry['baseUrl']}")
     if openclaw.hides_groups():

@@ -1,6 +1,7 @@
 """The part of set-up that registers the adapter with OpenClaw."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -183,14 +184,14 @@ def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
     # OpenClaw takes a write that halves its file for an accident, and in a new installation our
     # entry is most of the file. There the entry is removed piece by piece.
     config = openclaw.config()
-    if known["before"].get(ENTRY, {}) is None and _is_mostly_ours(openclaw):
+    if would_halve(config, known):
         values = restoration(config, known)
         if references := {p: v for p, v in values.items() if p.startswith("agents")}:
             openclaw.patch(references)
         found = lookup(config, ENTRY) or {}
         pieces = ["models[0]"] * len(found.get("models", []))
         for piece in pieces + [name for name in ("apiKey", "headers") if name in found]:
-            if _is_mostly_ours(openclaw):
+            if would_halve(openclaw.config(), known):
                 openclaw.run("config", "unset", f"{ENTRY}.{piece}")
     if values := restoration(openclaw.config(), known):
         openclaw.patch(values)
@@ -199,12 +200,15 @@ def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
         copy.replace(openclaw.file)
 
 
-def _is_mostly_ours(openclaw: OpenClaw) -> bool:
-    config = openclaw.config()
-    whole = len(json.dumps(config, indent=2))
-    (lookup(config, "models.providers") or {}).pop(PROVIDER, None)
-    # With room for the default model and the empty objects, which go in the same write.
-    return whole > _GUARDED_BYTES and len(json.dumps(config, indent=2)) - 150 < whole / 2
+def would_halve(config: Config, known: dict[str, Any]) -> bool:
+    """Whether restoring everything in one write comes near OpenClaw's limit."""
+    restored = deepcopy(config)
+    for path, value in restoration(config, known).items():
+        parent, _, name = path.rpartition(".")
+        place = (lookup(restored, parent) or {}) if parent else restored
+        place[name] = value
+    before, after = (len(json.dumps(state, indent=2)) for state in (config, restored))
+    return before > _GUARDED_BYTES and after < before * 0.6
 
 
 def _parents(path: str) -> list[str]:

@@ -91,6 +91,14 @@ def test_uninstall_keeps_a_provider_that_was_added_since():
     assert provider.restoration(config, KNOWN) == {provider.ENTRY: None}
 
 
+@pytest.mark.parametrize("earlier", [None, {"baseUrl": "http://127.0.0.1:1/v1", "models": []}])
+def test_a_write_that_openclaw_would_refuse_is_foreseen(here, earlier):
+    known = {"before": {provider.ENTRY: earlier}, "created": []}
+    config = {"models": {"providers": {"claude-code": provider.entry(Settings())}}}
+    assert provider.would_halve(config, known)
+    assert not provider.would_halve(config | {"channels": "x" * 5000}, known)
+
+
 def test_an_existing_entry_is_mended_and_keeps_its_additions(here):
     settings = Settings(api_key="right", port=9000)
     mine = {"id": "claude-sonnet-4-6", "contextWindow": 1_000_000}

@@ -117,7 +117,7 @@ def test_a_wheel_works_and_an_interrupted_update_is_rolled_back(home, remote):
     build()
     command = [home.python.with_name("cca"), "update"]
     with subprocess.Popen(command, env=home.env, stderr=subprocess.PIPE, text=True) as update:
-        wait_for(reached.exists, 120)
+        wait_for(lambda: reached.exists() or update.poll() is not None, 120)
         update.send_signal(signal.SIGTERM)
         assert "It was interrupted.\nRolled back" in update.stderr.read()
     assert home.cca("--version") == version
