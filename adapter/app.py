@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -9,16 +10,19 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from adapter import NAME
-from adapter.api import completions, status
+from adapter.api import completions, status, turns
 from adapter.api import memory as memory_routes
 from adapter.api.errors import map_errors
 from adapter.api.guards import Guards
 from adapter.api.mcp import mount_mcp
 from adapter.chat.service import Chat
 from adapter.database import open_database
+from adapter.hooks.sweep import catch_up
+from adapter.keys import Keys
 from adapter.memories import open_memory
 from adapter.metrics import Metrics
 from adapter.settings import Settings
+from memory import Memory
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +44,8 @@ def create_app(settings: Settings) -> FastAPI:
                 memory.start()
                 stack.push_async_callback(asyncio.to_thread, memory.close)
                 await stack.enter_async_context(mcp)
+                if settings.sweep_minutes:
+                    stack.callback(asyncio.create_task(_sweep_regularly(settings, memory)).cancel)
             stack.push_async_callback(chat.pool.close)
             stack.callback(asyncio.create_task(_prune_regularly(chat)).cancel)
             yield
@@ -49,7 +55,7 @@ def create_app(settings: Settings) -> FastAPI:
         title=NAME, version=version(NAME), lifespan=lifespan, docs_url=None, redoc_url=None
     )
     app.state.settings, app.state.chat, app.state.metrics = settings, chat, metrics
-    app.add_middleware(Guards, settings=settings)
+    app.add_middleware(Guards, settings=settings, keys=Keys(engine))
     map_errors(app)
     app.include_router(completions.router)
     app.include_router(status.router)
@@ -57,6 +63,7 @@ def create_app(settings: Settings) -> FastAPI:
     if memory:
         app.state.memory = memory
         app.include_router(memory_routes.router)
+        app.include_router(turns.router)
         mcp = mount_mcp(app, memory)
         metrics.queue_depth.set_function(lambda: memory.status().queue_depth)
     return app
@@ -69,3 +76,16 @@ async def _prune_regularly(chat: Chat) -> None:
         except Exception:
             log.exception("Old sessions could not be pruned")
         await asyncio.sleep(_PRUNE_EVERY_SECONDS)
+
+
+async def _sweep_regularly(settings: Settings, memory: Memory) -> None:
+    stopping = threading.Event()
+    try:
+        while True:
+            try:
+                await asyncio.to_thread(catch_up, settings, memory, stopping.is_set)
+            except Exception:
+                log.exception("Claude Code's transcripts could not be swept")
+            await asyncio.sleep(settings.sweep_minutes * 60)
+    finally:
+        stopping.set()

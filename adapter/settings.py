@@ -4,7 +4,6 @@ import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-import platformdirs
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -19,20 +18,26 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from adapter import NAME
 from adapter.errors import SetupError
+from adapter.places import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    ENV_FILE_ENCODING,
+    ENV_PREFIX,
+    data_dir,
+    env_file,
+    local_url,
+)
 
-ENV_PREFIX = "ADAPTER_"
-# Reads a file with or without a byte-order mark.
-ENV_FILE_ENCODING = "utf-8-sig"
-
-
-def env_file() -> Path:
-    return platformdirs.user_config_path(NAME) / "env"
-
-
-def data_dir() -> Path:
-    return platformdirs.user_data_path(NAME)
+__all__ = [
+    "ENV_FILE_ENCODING",
+    "ENV_PREFIX",
+    "Settings",
+    "data_dir",
+    "env_file",
+    "is_loopback",
+    "load_settings",
+]
 
 
 def is_loopback(host: str) -> bool:
@@ -65,8 +70,8 @@ class Settings(BaseSettings):
         frozen=True,
     )
 
-    host: str = Field("127.0.0.1", description="Address to listen on.")
-    port: int = Field(8080, ge=1, le=65535, description="Port to listen on.")
+    host: str = Field(DEFAULT_HOST, description="Address to listen on.")
+    port: int = Field(DEFAULT_PORT, ge=1, le=65535, description="Port to listen on.")
     api_key: SecretStr | None = Field(
         None, description="Key that clients must send. Required to listen beyond loopback."
     )
@@ -151,12 +156,14 @@ class Settings(BaseSettings):
     embedding_api_key: SecretStr | None = Field(None, description="Key for that endpoint.")
     recall_items: NonNegativeInt = Field(5, description="Most memories recalled into one turn.")
     recall_chars: PositiveInt = Field(2000, description="Size budget of one turn's recall.")
+    sweep_minutes: NonNegativeFloat = Field(
+        15, description="Time between the server's sweeps while the hooks are installed, or `0`."
+    )
 
     @property
     def url(self) -> str:
         """Where a client on this machine reaches the server."""
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
-        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+        return local_url(self.host, self.port)
 
     @model_validator(mode="after")
     def _need_key_beyond_loopback(self) -> Self:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from memory.errors import MemoryFailure
+from memory.inbox import Inbox
 from memory.pipeline import Pipeline
 from memory.redaction import redact, token_rules
 from memory.search.searcher import Searcher
@@ -42,12 +43,14 @@ class Background:
         searcher: Searcher,
         semantic: Semantic,
         pipeline: Pipeline,
+        inbox: Inbox,
         stopping: threading.Event,
     ) -> None:
         self._store = store
         self._searcher = searcher
         self._semantic = semantic
         self._pipeline = pipeline
+        self._inbox = inbox
         self._stopping = stopping
         self._files = _Loop("files", self._tend_files, poll_seconds=1.5)
         self._vectors = _Loop("vectors", self._tend_vectors, poll_seconds=4)
@@ -117,6 +120,9 @@ class Background:
         if changed or archived:
             self._vectors.wake.set()
             self._model.wake.set()
+        if not archived:
+            # Last, so that an inbox that cannot be read holds up nothing else.
+            self._inbox.empty()
         return archived
 
     def _tend_model(self) -> bool:

@@ -10,6 +10,7 @@ import yaml
 
 from memory.facts import parse_fact
 from memory.folder import CORE_FILES
+from memory.journal import without_summaries
 from memory.records import Item, digest
 
 NOTE_CHARS = 1000
@@ -36,7 +37,7 @@ def is_indexed(path: str) -> bool:
 def read_markdown(path: str, text: str) -> list[Item]:
     if path.startswith("skills/"):
         return [_skill(path, text)]
-    items = _facts_and_notes(path, text)
+    items = _facts_and_notes(path, without_summaries(text))
     if path.startswith("stale/"):
         return [replace(item, stale=True) for item in items if item.kind == "fact"]
     return list(items)

@@ -9,7 +9,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from memory import extraction, summaries
+from memory import extraction, journal, summaries
 from memory.archive import Excerpt, Summary, archive_path
 from memory.errors import MemoryFailure, ModelFailure, UnusableAnswer
 from memory.jobs import Job, Jobs
@@ -140,6 +140,7 @@ class Pipeline:
             if self._store.folder.stamp(path) != stamp:
                 raise UnusableAnswer("The conversation changed while it was being summarised.")
             self._store.annotate(job.owner, job.conversation_id, summary)
+            journal.list_summary(self._store, path)
 
     def _attempt(self, jobs: Sequence[Job], work: Callable[[], None], *, longest: float) -> None:
         try:

@@ -7,6 +7,7 @@ from functools import partial
 from memory.archive import Excerpt, Said, Summary, archive_path, format_records, parse_record
 from memory.facts import without_fact
 from memory.jobs import Jobs
+from memory.journal import without_summaries
 from memory.records import Item
 from memory.search.index import erase_log
 from memory.store import Store
@@ -58,6 +59,8 @@ def purge(store: Store, jobs: Jobs, fact: Item) -> list[str]:
     def scrub_markdown(text: str) -> str:
         for copy in copies:
             text = without_fact(text, copy.id)
+        for origin in origins:
+            text = without_summaries(text, origin)
         # Not the earlier purges: a person may since have saved one of those again on purpose.
         return Tombstones.parse(lines).scrub(text)
 

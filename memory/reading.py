@@ -7,7 +7,9 @@ from typing import Literal
 
 from memory.errors import MemoryFailure, NoSuchItem
 from memory.folder import CORE_FILES, Folder
+from memory.journal import without_summaries
 from memory.markdown import is_indexed, read_markdown
+from memory.records import LOCAL_OWNER
 
 GrepScope = Literal["all", "memory", "skills"]
 
@@ -30,16 +32,21 @@ class Files:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
 
-    def read(self, path: str) -> str:
-        return self._folder.read(self._folder.confine(path))
+    def read(self, path: str, owner: str = LOCAL_OWNER) -> str:
+        return _as_seen_by(owner, self._folder.read(self._folder.confine(path)))
 
-    def core(self) -> dict[str, str]:
+    def core(self, owner: str = LOCAL_OWNER) -> dict[str, str]:
         """MEMORY.md and USER.md by their names on disk, where they hold anything."""
         names = {name.lower() for name in CORE_FILES}
+        if owner != LOCAL_OWNER:
+            # It describes someone else.
+            names.remove("user.md")
         paths = sorted(path for path in self._folder.walk() if path.lower() in names)
         return {path: text for path, text in self._texts(paths) if text.strip()}
 
-    def grep(self, keyword: str, scope: GrepScope = "all") -> Iterator[Line]:
+    def grep(
+        self, keyword: str, scope: GrepScope = "all", owner: str = LOCAL_OWNER
+    ) -> Iterator[Line]:
         """The lines that hold a text, in any letter case. Stale facts are left out."""
         paths = [
             path
@@ -50,7 +57,7 @@ class Files:
         ]
         wanted = keyword.casefold()
         for path, text in self._texts(paths):
-            for number, line in enumerate(text.split("\n"), 1):
+            for number, line in enumerate(_as_seen_by(owner, text).split("\n"), 1):
                 if wanted in line.casefold():
                     yield Line(path, number, line)
 
@@ -74,3 +81,7 @@ class Files:
                 yield path, self._folder.read(path)
             except MemoryFailure:
                 continue  # The scan reports unreadable files.
+
+
+def _as_seen_by(owner: str, text: str) -> str:
+    return text if owner == LOCAL_OWNER else without_summaries(text)

@@ -46,7 +46,7 @@ def _entry(item: Item, longest: int) -> str:
     text = item.text[: 2 * longest]
     match item.kind:
         case "fact":
-            label = str(item.category)
+            label = ", ".join(filter(None, [item.category, item.project]))
         case "message":
             label = f"said by {item.speaker or item.role}"
         case "note":

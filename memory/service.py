@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,9 +10,11 @@ from sqlalchemy import Engine
 
 from memory.archive import Flag, prepare
 from memory.background import Background
+from memory.briefing import brief
 from memory.errors import InvalidInput, NoSuchItem
 from memory.facts import new_fact
 from memory.folder import Folder
+from memory.inbox import Inbox
 from memory.jobs import Jobs
 from memory.markdown import read_markdown
 from memory.models import Embedder, LanguageModel
@@ -41,6 +44,8 @@ from memory.transfer import export_lines, import_lines
 
 # What a caller waits for. The rest of a larger batch is found by keywords until its turn comes.
 _EMBEDDED_AT_ONCE = 200
+# How a recall weighs what came from the current project, and from another.
+_THIS_PROJECT, _OTHER_PROJECT = 1.25, 0.75
 
 
 class Memory:
@@ -68,6 +73,7 @@ class Memory:
         self._semantic = Semantic(self._index, embedder)
         self._searcher = Searcher(self._index, self._semantic)
         self._jobs = Jobs(engine)
+        self._inbox = Inbox(self._store)
         stopping = threading.Event()
         self._pipeline = Pipeline(
             self._store,
@@ -79,7 +85,7 @@ class Memory:
             stopping=stopping,
         )
         self._background = Background(
-            self._store, self._searcher, self._semantic, self._pipeline, stopping
+            self._store, self._searcher, self._semantic, self._pipeline, self._inbox, stopping
         )
         self._daily_calls = daily_calls
         self._recall_items = recall_items
@@ -96,6 +102,7 @@ class Memory:
     def close(self) -> None:
         """Stop the background work. What is unfinished stays in the queue."""
         self._background.stop()
+        self._inbox.close()
         self._index.close()
 
     def refresh(self, *, embedder: bool = False) -> None:
@@ -107,6 +114,7 @@ class Memory:
 
     def work(self) -> None:
         """Do in this thread all the queued work that is due."""
+        self._inbox.empty()
         self.refresh()
         while self._pipeline.archive_next() or self._pipeline.ask_next():
             pass
@@ -145,14 +153,14 @@ class Memory:
 
     def capture(self, conversation: Conversation) -> None:
         """Queue messages durably, free of secrets. One that was seen before is taken once."""
-        excerpt = prepare(conversation, extract=True)
+        excerpt = prepare(_attributed(conversation), extract=True)
         if excerpt.messages:
             self._jobs.add("archive", excerpt)
             self._background.wake()
 
     def submit(self, conversation: Conversation, *, extract: bool = True) -> int:
         """Archive messages now, so that search finds them. Returns how many were new."""
-        excerpt = prepare(conversation, extract=extract)
+        excerpt = prepare(_attributed(conversation), extract=extract)
         with self._folder.locked():
             if extract:
                 added = self._pipeline.archive(self._jobs.add("archive", excerpt))
@@ -188,12 +196,13 @@ class Memory:
         conversation_id: str,
         seen: Collection[str] = (),
         core: bool = False,
+        project: str | None = None,
     ) -> Recall:
         """What the model should know for this prompt, less `seen` and this conversation's own.
 
         `core` adds MEMORY.md and USER.md, whose items then count as recalled.
         """
-        files = self.files.core() if core else {}
+        files = self.files.core(owner) if core else {}
         in_core = [
             item.id
             for name, text in files.items()
@@ -205,10 +214,23 @@ class Memory:
             known = {*seen, *in_core}
             # Those seen keep their places, so asking again does not dig up ever weaker matches.
             scope = Scope(owner, recall_into=conversation_id, close_only=True)
-            hits = self._searcher.search(prompt, 2 * self._recall_items, scope)
+            most = 2 * self._recall_items
+            hits = self._searcher.search(prompt, 2 * most if project else most, scope)
+            if project:
+                weights = {project: _THIS_PROJECT, None: 1.0}
+                hits.sort(
+                    key=lambda hit: -hit.score * weights.get(hit.item.project, _OTHER_PROJECT)
+                )
+                del hits[most:]
             items = [hit.item for hit in hits if hit.item.id not in known][: self._recall_items]
         block = compose(items, self._recall_chars, files)
         return Recall(block.text, (*block.ids, *in_core))
+
+    def briefing(
+        self, *, owner: str, project: str | None = None, seen: Collection[str] = ()
+    ) -> Recall:
+        """For the start of a session: the core files and the last two days, less `seen`."""
+        return brief(self._store, self.files.core(owner), owner, project, set(seen))
 
     def save(
         self,
@@ -226,7 +248,7 @@ class Memory:
         """Store a fact. Returns it and True, or for a repeat the one already held and False."""
         fact = new_fact(
             text,
-            source=storable(source),
+            source=_source(owner, storable(source)),
             at=at or now(),
             category=category,
             topics=topics,
@@ -283,3 +305,12 @@ class Memory:
         added = import_lines(self._store, read, owner)
         self.refresh()
         return added
+
+
+def _source(owner: str, claimed: str) -> str:
+    """A teammate's facts carry their name, whatever their client claims."""
+    return claimed if owner == LOCAL_OWNER else f"claude-code-{owner}"
+
+
+def _attributed(conversation: Conversation) -> Conversation:
+    return replace(conversation, source=_source(conversation.owner, conversation.source))

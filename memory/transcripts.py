@@ -16,6 +16,8 @@ _ADDED = re.compile(
     r"|</?command-args>|\[Request interrupted by user[^\]]{0,40}\]",
     re.DOTALL,
 )
+# Others hold messages too: "api-request-blob" is a copy of what the model was sent.
+_SPOKEN_TYPES = ("", "user", "assistant", "message", "attachment")
 _SILENCE = ("", "NO_REPLY", "HEARTBEAT_OK")
 
 
@@ -73,6 +75,8 @@ def read_transcript(lines: Iterable[str]) -> Iterator[Message]:
 
 
 def _message(entry: _Entry) -> Message | None:
+    if entry.type.lower() not in _SPOKEN_TYPES:
+        return None
     turn, attachment = entry.message or entry, entry.attachment
     if attachment and (attachment.type, attachment.mode) == ("queued_command", "prompt"):
         turn = _Turn(role="user", content=attachment.prompt)

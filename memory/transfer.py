@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from memory.archive import Excerpt, Flag, Header, Record, Said, Summary, archive_path
 from memory.errors import InvalidInput
 from memory.facts import format_fact, parse_fact
+from memory.journal import list_summary, without_summaries
 from memory.markdown import is_indexed, read_markdown
 from memory.records import Item, now
 from memory.redaction import redact
@@ -50,7 +51,8 @@ def export_lines(store: Store, owner: str) -> Iterator[str]:
     # Purges and corrections come first, so that an import knows of them in time.
     paths.sort(key=lambda path: not path.startswith("stale/"))
     for path in [TOMBSTONES] * bool(store.folder.stamp(TOMBSTONES)) + paths:
-        yield _File(path=path, text=store.folder.read(path)).model_dump_json()
+        # Summaries travel with their archives, where an import can tell if one was purged.
+        yield _File(path=path, text=without_summaries(store.folder.read(path))).model_dump_json()
     for path in sorted(store.folder.walk("sessions")):
         header = store.header(path)
         if header and header.owner == owner:
@@ -182,4 +184,6 @@ def _merge_archive(store: Store, archive: _Archive, owner: str) -> int:
             record.content = store.tombstones().scrub(redact(record.content))
         if held and untouched and not isinstance(record, Said) and record not in held:
             store.annotate(owner, header.id, record)
+            if isinstance(record, Summary):
+                list_summary(store, archive_path(owner, header.id))
     return len(new)

@@ -1,26 +1,40 @@
 """Checks every request before any route sees it. This port is a shell."""
 
+import asyncio
 import hmac
-from urllib.parse import urlsplit
+import ipaddress
+import socket
+from urllib.parse import unquote, urlsplit
 
 from fastapi import Request
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adapter.api.errors import error_response
+from adapter.chat.openclaw import owner_denial
 from adapter.errors import AdapterError, Forbidden, TooLarge, Unauthorized, UnsupportedMediaType
+from adapter.keys import KEY_PREFIX, Keys
 from adapter.settings import Settings, is_loopback
 from memory import LOCAL_OWNER
 
 MAX_BODY_BYTES = 64 * 2**20
 _TOO_LARGE = f"The request is over the limit of {MAX_BODY_BYTES // 2**20} MiB."
+OPENCLAW_SESSION = "X-OpenClaw-Session"
+# What a named key reaches. Any other route is the main key's alone.
+_MEMORY_ROUTES = ("/v1/memory/", "/mcp/")
+_CHAT_ROUTES = ("/v1/chat/", "/v1/models/", "/v1/sessions/")
 
 
 class Guards:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: Settings, keys: Keys) -> None:
         self._app = app
         self._settings = settings
-        self._hosts = {host.lower() for host in settings.allowed_hosts}
+        self._keys = keys
+        self._hosts = {host.lower() for host in (settings.host, *settings.allowed_hosts)}
+        self._is_public = not is_loopback(settings.host)
+        if self._is_public:
+            machine = socket.gethostname().lower().removesuffix(".local")
+            self._hosts |= {machine, f"{machine}.local"}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -29,7 +43,8 @@ class Guards:
         try:
             self._check_site(request)
             if scope["path"] != "/health":
-                request.state.owner = self._owner(request)
+                request.state.owner = await self._owner(request)
+            self._check_openclaw_session(request)
             self._check_body(request)
         except AdapterError as error:
             return await error_response(request, error)(scope, receive, send)
@@ -42,9 +57,7 @@ class Guards:
             name = urlsplit(f"//{host}").hostname or ""
         except ValueError:
             name = ""
-        # Beyond loopback we cannot know the machine's names, and the key stops such a page.
-        any_name = not is_loopback(self._settings.host) and not self._hosts
-        if not (any_name or is_loopback(name) or name in self._hosts):
+        if not (is_loopback(name) or name in self._hosts or (self._is_public and _is_ip(name))):
             raise Forbidden(
                 f"The host name {name[:100]!r} is not this server's. If it is a proxy's, add it "
                 "to ADAPTER_ALLOWED_HOSTS.",
@@ -56,19 +69,35 @@ class Guards:
                 "Web pages on other sites may not call this server.", code="foreign_origin"
             )
 
-    def _owner(self, request: Request) -> str:
-        key = self._settings.api_key
+    async def _owner(self, request: Request) -> str:
+        main = self._settings.api_key
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        if key and not (
-            scheme.lower() == "bearer"
-            and hmac.compare_digest(
-                given.strip().encode("latin-1"), key.get_secret_value().encode()
-            )
-        ):
+        given = given.strip() if scheme.lower() == "bearer" else ""
+        if main and hmac.compare_digest(given.encode("latin-1"), main.get_secret_value().encode()):
+            return LOCAL_OWNER
+        # Even where no key is needed, a revoked one must not turn its holder into the local user.
+        if given.startswith(KEY_PREFIX):
+            return await self._holder(given, request.scope["path"])
+        if main:
             raise Unauthorized(
                 "Send the server's ADAPTER_API_KEY as `Authorization: Bearer <key>`."
             )
         return LOCAL_OWNER
+
+    async def _holder(self, given: str, path: str) -> str:
+        key = await asyncio.to_thread(self._keys.find, given)
+        if key is None:
+            raise Unauthorized("This key is unknown or revoked. Ask for one from `cca keys add`.")
+        if not f"{path}/".startswith(_MEMORY_ROUTES + (_CHAT_ROUTES if key.chat else ())):
+            reach = "the memory and chat" if key.chat else "the memory"
+            raise Forbidden(f"The key of {key.name} is for {reach} only.", code="key_not_allowed")
+        return key.name
+
+    def _check_openclaw_session(self, request: Request) -> None:
+        """The OpenClaw plugin names the session that it acts for, which may be a stranger's."""
+        session = request.headers.get(OPENCLAW_SESSION)
+        if session is not None and (reason := owner_denial(unquote(session), self._settings)):
+            raise Forbidden(f"The memory is for owner sessions, and {reason}.", code="not_owner")
 
     def _check_body(self, request: Request) -> None:
         media_type = request.headers.get("Content-Type", "").partition(";")[0].strip().lower()
@@ -76,6 +105,14 @@ class Guards:
             raise UnsupportedMediaType("Send `Content-Type: application/json`.")
         if int(request.headers.get("Content-Length", 0)) > MAX_BODY_BYTES:
             raise TooLarge(_TOO_LARGE)
+
+
+def _is_ip(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
 
 
 def _limited(receive: Receive) -> Receive:

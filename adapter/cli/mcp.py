@@ -1,5 +1,7 @@
 """`cca mcp`: the memory's tools over standard input and output."""
 
+from pathlib import Path
+
 import typer
 
 app = typer.Typer(add_completion=False)
@@ -11,12 +13,14 @@ def mcp() -> None:
     import anyio
     from mcp.server.stdio import stdio_server
 
+    from adapter.hooks.projects import project_of
     from adapter.memories.opening import command_memory
     from adapter.memories.tools import memory_server
     from memory import LOCAL_OWNER
 
     with command_memory() as memory:
-        server = memory_server(memory, owner=LOCAL_OWNER, aliases=True)
+        project = project_of(str(Path.cwd()))
+        server = memory_server(memory, owner=LOCAL_OWNER, project=project, aliases=True)
 
         async def serve() -> None:
             async with stdio_server() as (incoming, outgoing):

@@ -36,6 +36,12 @@ def setup(
         NativeTools | None,
         typer.Option(case_sensitive=False, help="Claude Code's own tools. `all` has a shell."),
     ] = None,
+    hooks: Annotated[
+        bool | None, typer.Option(help="Connect Claude Code in the terminal to the memory.")
+    ] = None,
+    openclaw_plugin: Annotated[
+        bool | None, typer.Option(help="Give OpenClaw's other models the memory too.")
+    ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -47,6 +53,6 @@ def setup(
     from adapter.install.setup import set_up
 
     tools = native_tools.value if native_tools else None
-    flags = Flags(port, service, openclaw, default_model, memory_dir, tools)
+    flags = Flags(port, service, openclaw, default_model, memory_dir, tools, hooks, openclaw_plugin)
     terminal = Terminal(take_defaults=yes or (dry_run and not sys.stdin.isatty()))
     set_up(flags, terminal, yes=yes, dry_run=dry_run)

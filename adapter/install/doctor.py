@@ -16,9 +16,11 @@ from sqlalchemy.exc import DatabaseError
 from adapter.claude.signin import sign_in
 from adapter.database import open_database
 from adapter.errors import AdapterError, SetupError
-from adapter.install import envfile, provider, questions
+from adapter.hooks import installation, link
+from adapter.hooks.spool import Spool
+from adapter.install import envfile, hooks, plugin, provider, questions
 from adapter.install.managers import last_words, manager
-from adapter.install.openclaw import OpenClaw, lookup
+from adapter.install.openclaw import OpenClaw, lookup, read_config
 from adapter.install.plan import Record
 from adapter.install.server import call, is_healthy, port_problem
 from adapter.install.setup import claude_version
@@ -256,6 +258,34 @@ def check_openclaw(settings: Settings) -> Iterator[Finding]:
         yield warn("approvals", detail, "Run `cca setup --native-tools none`.")
 
 
+def check_plugin(settings: Settings) -> Iterator[Finding]:
+    if known := Record().get(plugin.PART):
+        remedy = "Run `cca setup --openclaw-plugin`."
+        if missing := plugin.missing_settings(read_config(Path(known["file"])), settings):
+            yield fail("plugin", f"OpenClaw's {' and '.join(missing)} has changed.", remedy)
+        elif plugin.outdated_files():
+            yield warn("plugin", "OpenClaw has another version's plugin.", remedy)
+        else:
+            yield ok("plugin", str(plugin.folder()))
+
+
+def check_hooks(settings: Settings) -> Iterator[Finding]:
+    if not hooks.is_installed():
+        return
+    spool = Spool()
+    if missing := installation.install(link.remote()):
+        remedy = "Run `cca hooks install`" + (", with --url." if link.remote() else ".")
+        yield fail("hooks", f"Still to do: {missing[0].description}", remedy)
+    elif problem := spool.problem():
+        detail = f"{problem} Batches in the spool: {len(spool.waiting())}."
+        yield warn("hooks", detail, "Mend that, and run `cca sweep`.")
+    elif spool.refused():
+        detail = f"The memory refused the .refused files in {spool.folder}."
+        yield warn("hooks", detail, "Rename them to .json to try again, or delete them.")
+    else:
+        yield ok("hooks", f"connected to {link.current().url}")
+
+
 def check_updates(settings: Settings) -> Iterator[Finding]:
     last = (history() or [{}])[-1]
     if last.get("outcome") in ("started", "failed"):
@@ -289,5 +319,7 @@ CHECKS: tuple[Check, ...] = (
     check_data,
     check_disk,
     check_openclaw,
+    check_plugin,
+    check_hooks,
     check_updates,
 )

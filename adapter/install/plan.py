@@ -26,6 +26,8 @@ class Choices:
     service: bool
     openclaw: OpenClaw | None
     default_model: bool
+    hooks: bool = False
+    plugin: OpenClaw | None = None
 
 
 @dataclass(frozen=True)

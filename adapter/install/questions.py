@@ -11,7 +11,7 @@ from typing import Protocol
 from pydantic import SecretStr
 
 from adapter.errors import SetupError
-from adapter.install import envfile, provider
+from adapter.install import envfile, hooks, plugin, provider
 from adapter.install.managers import manager
 from adapter.install.openclaw import Agent, OpenClaw, lookup
 from adapter.install.plan import Choices, Record
@@ -47,6 +47,8 @@ class Flags:
     default_model: bool | None = None
     memory_dir: Path | None = None
     native_tools: str | None = None
+    hooks: bool | None = None
+    plugin: bool | None = None
 
 
 class Dialogue(Protocol):
@@ -64,7 +66,7 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
         return user.confirm(question, default) if flag is None else flag
 
     earlier = record.get(PART)
-    openclaw = _find_openclaw(flags, user)
+    openclaw = found = _find_openclaw(flags, user)
     user.say("")
     default = earlier.get("service", True)
     service = decide(flags.service, "Run the adapter as a service, from login on?", default)
@@ -88,6 +90,9 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
     if agent and memory_dir.resolve() == agent.workspace.resolve():
         workspaces.setdefault(f"openclaw:{agent.id}", agent.workspace)
     tools = flags.native_tools or _native_tools(settings, openclaw, user)
+    # Set-up asks six questions at most, and a busy port takes the place of this one.
+    may_ask = not openclaw or port == (flags.port or settings.port)
+    with_hooks, with_plugin = _sharing(flags, found, record, user, may_ask=may_ask)
     key = settings.api_key or SecretStr(f"cca-{secrets.token_urlsafe(32)}")
 
     chosen = {"port": port, "memory_dir": memory_dir, "native_tools": tools}
@@ -102,7 +107,8 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
         if isinstance(value, Path) and f"{ENV_PREFIX}{name.upper()}" in variables:
             texts[name] = str(value)
     variables |= {f"{ENV_PREFIX}{name.upper()}": text for name, text in texts.items()}
-    return Choices(settings, variables, service, openclaw, default_model)
+    plugin_host = found if with_plugin else None
+    return Choices(settings, variables, service, openclaw, default_model, with_hooks, plugin_host)
 
 
 def answers(choices: Choices) -> dict[str, bool]:
@@ -113,17 +119,38 @@ def answers(choices: Choices) -> dict[str, bool]:
     return given | ({"openclaw": False} if shutil.which("openclaw") else {})
 
 
+def _sharing(
+    flags: Flags, openclaw: OpenClaw | None, record: Record, user: Dialogue, *, may_ask: bool
+) -> tuple[bool, bool]:
+    """Whether to have the hooks and the plugin. One question offers those that are not there."""
+    with_hooks = (hooks.is_installed() or None) if flags.hooks is None else flags.hooks
+    with_plugin = (bool(record.get(plugin.PART)) or None) if flags.plugin is None else flags.plugin
+    offers = ["Claude Code in the terminal (--hooks)"] if with_hooks is None else []
+    if openclaw and with_plugin is None:
+        offers.append("OpenClaw's other models (--openclaw-plugin)")
+    agreed = False
+    if offers and may_ask:
+        agreed = user.confirm(f"Share the memory with {' and '.join(offers)}?", False)
+    elif offers:
+        user.say(f"Another run can share the memory with {' and '.join(offers)}.")
+    return (
+        agreed if with_hooks is None else with_hooks,
+        agreed if with_plugin is None else with_plugin,
+    )
+
+
 def _find_openclaw(flags: Flags, user: Dialogue) -> OpenClaw | None:
     if flags.openclaw is False:
         if flags.default_model:
             raise SetupError("--default-model cannot be used with --no-openclaw.")
-        return None
+        if not flags.plugin:
+            return None
     try:
         openclaw = OpenClaw.find()
         version = openclaw and openclaw.version()
     except SetupError as error:
         raise SetupError(f"{error}\nMend OpenClaw, or go on with --no-openclaw.") from error
-    if not openclaw and (flags.openclaw or flags.default_model):
+    if not openclaw and (flags.openclaw or flags.default_model or flags.plugin):
         raise SetupError("`openclaw` is not on the PATH. Install it, or use --no-openclaw.")
     user.say(f"OpenClaw: {version or 'not on the PATH. Run set-up again once it is'}")
     return openclaw

@@ -7,7 +7,7 @@ from typing import Protocol
 from adapter import NAME
 from adapter.claude.signin import cli_path, sign_in
 from adapter.errors import AdapterError, SetupError
-from adapter.install import envfile, provider, questions, service
+from adapter.install import envfile, hooks, plugin, provider, questions, service
 from adapter.install.managers import Systemd, manager, refuse_inside_service
 from adapter.install.plan import Change, Choices, Record, exclusively
 from adapter.install.questions import Dialogue, Flags
@@ -26,7 +26,7 @@ class Part(Protocol):
 
 
 # Undone in reverse, so that OpenClaw never points at a service that is not there.
-PARTS: tuple[Part, ...] = (envfile, service, provider)
+PARTS: tuple[Part, ...] = (envfile, service, provider, plugin, hooks)
 
 
 def set_up(flags: Flags, user: Dialogue, *, yes: bool, dry_run: bool) -> None:
@@ -117,6 +117,8 @@ def _warnings(choices: Choices) -> list[str]:
             else "Only OpenClaw's owner sessions get tools and memory. By default, everyone who "
             "may send it direct messages shares yours, and with `groupScope: main` groups do too."
         )
+    elif choices.plugin and choices.plugin.hides_groups():
+        warnings.append(f"Warning: {questions.GROUPS_WARNING} {questions.GROUPS_REMEDY}")
     if choices.service and (names := envfile.unsaved_logins()):
         warnings.append(
             f"Warning: set-up stores no login token, so the service will not have {names[0]}. "

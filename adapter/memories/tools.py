@@ -36,6 +36,7 @@ class Caller:
     memory: Memory
     owner: str
     conversation_id: str | None
+    project: str | None = None
 
 
 class Tool(BaseModel):
@@ -68,6 +69,7 @@ class SaveMemory(Tool):
             topics=self.topics,
             replaces=self.replaces,
             conversation_id=caller.conversation_id or self.session_id,
+            project=caller.project,
         )
         return saved_view(*saved)
 
@@ -118,7 +120,7 @@ class MemoryRead(Tool):
     offset: int = Field(0, ge=0, description="Character to start from, in a long file.")
 
     def run(self, caller: Caller) -> object:
-        text, end = caller.memory.files.read(self.path), self.offset + _PAGE_CHARS
+        text, end = caller.memory.files.read(self.path, caller.owner), self.offset + _PAGE_CHARS
         more = f"\n[The file goes on. Read it again with offset {end}.]" if len(text) > end else ""
         return text[self.offset : end] + more
 
@@ -131,7 +133,7 @@ class MemoryGrep(Tool):
     scope: GrepScope = "all"
 
     def run(self, caller: Caller) -> object:
-        found = caller.memory.files.grep(self.keyword, self.scope)
+        found = caller.memory.files.grep(self.keyword, self.scope, caller.owner)
         lines = [
             {"path": line.path, "line": line.number, "text": line.text[:400]}
             for line in itertools.islice(found, _GREP_LINES)
@@ -249,6 +251,7 @@ def memory_server(
     *,
     owner: str | Callable[[Context], str],
     conversation_id: str | None = None,
+    project: str | None = None,
     aliases: bool = False,
 ) -> Server[Any]:
     """An MCP server that acts for `owner`, or for whomever that function finds in a request."""
@@ -268,7 +271,7 @@ def memory_server(
             problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
             return _result(f"Wrong arguments. {'; '.join(problems[:5])}", is_error=True)
         caller = Caller(
-            memory, owner if isinstance(owner, str) else owner(context), conversation_id
+            memory, owner if isinstance(owner, str) else owner(context), conversation_id, project
         )
         try:
             return _result(await anyio.to_thread.run_sync(tool.run, caller))

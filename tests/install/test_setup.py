@@ -37,7 +37,7 @@ def test_set_up_saves_a_private_key_and_the_sign_in_and_can_be_undone(home):
     ("arguments", "answers", "status", "said"),
     [
         (["--dry-run"], "", 0, "Nothing was changed"),
-        ([], "maybe\nn\ny\n\nsome\nnone\n\n", 0, "ADAPTER_NATIVE_TOOLS=none"),
+        ([], "maybe\nn\ny\n\nsome\nnone\n\n\n", 0, "ADAPTER_NATIVE_TOOLS=none"),
         ([], "", 1, "add --yes"),
         (["--yes", "--openclaw"], "", 1, "not on the PATH"),
         (["--yes", "--memory-dir", "/dev/null/notes"], "", 1, "not a writable folder"),

@@ -1,0 +1,59 @@
+"""Routes for agents whose turns run elsewhere: recall before a turn, and capture after it."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header
+from pydantic import BaseModel, Field
+
+from adapter.api.guards import OPENCLAW_SESSION
+from adapter.api.memory import Name, Owner, TheMemory
+from adapter.chat.openclaw import is_automatic, spoken
+from adapter.memories.batch import Batch
+from adapter.memories.failures import adapter_errors
+
+router = APIRouter(prefix="/v1/memory", tags=["memory"])
+
+OpenClawSession = Annotated[str | None, Header(alias=OPENCLAW_SESSION)]
+
+
+class Question(BaseModel):
+    conversation_id: Name
+    prompt: str | None = Field(None, description="Left out at the start of a session.")
+    project: Name | None = None
+    seen: list[Name] = Field([], max_length=50_000)
+
+
+@router.post("/recall")
+def recall(
+    memory: TheMemory, owner: Owner, body: Question, openclaw: OpenClawSession = None
+) -> dict[str, Any]:
+    prompt = body.prompt
+    if openclaw and prompt:
+        prompt = "" if is_automatic(prompt) else spoken(prompt)
+    with adapter_errors():
+        if prompt is None:
+            found = memory.briefing(owner=owner, project=body.project, seen=body.seen)
+        else:
+            found = memory.recall(
+                prompt,
+                owner=owner,
+                conversation_id=body.conversation_id,
+                seen=set(body.seen),
+                project=body.project,
+            )
+    return {"text": found.text, "ids": found.ids}
+
+
+@router.post("/capture")
+def capture(
+    memory: TheMemory, owner: Owner, batch: Batch, openclaw: OpenClawSession = None
+) -> dict[str, Any]:
+    """The messages are safely queued when this returns. One that came before is taken once."""
+    if openclaw and batch.messages:
+        if is_automatic(batch.messages[0].content, batch.messages[-1].content):
+            batch.messages = []
+        for message in batch.messages:
+            message.content = spoken(message.content)
+    with adapter_errors():
+        batch.enter(memory, owner)
+    return {"id": batch.id}

@@ -1,0 +1,71 @@
+"""`cca keys`. A running server sees each change at once."""
+
+import json
+import sys
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from adapter.cli._terminal import AsJson
+from adapter.errors import SetupError
+
+if TYPE_CHECKING:
+    from adapter.keys import Keys
+
+app = typer.Typer(help="Give other people their own keys.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The person's name, as it appears in their facts' tags.")]
+
+
+def _keys(*, adding: bool = False) -> "Keys":
+    from adapter.database import open_database
+    from adapter.keys import Keys
+    from adapter.settings import load_settings
+
+    settings = load_settings()
+    if adding and not settings.api_key:
+        raise SetupError(
+            "Set ADAPTER_API_KEY first, or run `cca setup`. Without it, anyone who sends no key "
+            "has all of your rights."
+        )
+    return Keys(open_database(settings.db_path))
+
+
+@app.command()
+def add(
+    name: Name,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Allow chat too, which is a shell on this machine.")
+    ] = False,
+) -> None:
+    """Make a key and print it, once. It reaches only the memory, unless you add --chat."""
+    print(_keys(adding=True).add(name, chat=chat))
+    print("This key is not stored, and cannot be shown again.", file=sys.stderr)
+    if chat:
+        print("With chat, its holder can run commands and read files as you.", file=sys.stderr)
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """Show who has a key."""
+    rows = [
+        {
+            "name": key.name,
+            "chat": key.chat,
+            "created_at": datetime.fromtimestamp(key.created_at, UTC).isoformat("T", "seconds"),
+        }
+        for key in _keys().all()
+    ]
+    lines = [
+        f"{row['created_at']}  {'memory, chat' if row['chat'] else 'memory':12}  {row['name']}"
+        for row in rows
+    ]
+    print(json.dumps({"data": rows}, indent=2) if as_json else "\n".join(lines) or "No keys.")
+
+
+@app.command()
+def revoke(name: Name) -> None:
+    """End a key. The person's facts and conversations stay, for a new key of the same name."""
+    _keys().revoke(name)
+    print(f"Revoked the key of {name.lower()}.")

@@ -1,0 +1,88 @@
+"""Reads a Claude Code transcript from where the last reading stopped."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import BaseModel, ValidationError
+
+from adapter.hooks import link
+from adapter.install.system import write_private
+from adapter.memories.batch import Entry
+from memory import InvalidInput
+from memory.records import digest
+from memory.transcripts import read_transcript
+
+_BATCH_CHARS = 500_000
+_CHECKED_BYTES = 256
+
+
+class Start(BaseModel):
+    """Where and by what a session was started, as its first message records."""
+
+    cwd: str | None = None
+    entrypoint: str | None = None
+
+
+class _Bookmark(BaseModel):
+    offset: int = 0
+    check: str = ""
+    """A digest of the bytes before the offset, which shows if the file was replaced."""
+    start: Start = Start()
+
+
+def bookmark_file(transcript: Path) -> Path:
+    return link.state_dir() / "offsets" / f"{digest(transcript.resolve())}.json"
+
+
+class Transcript:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            self._mark = _Bookmark.model_validate_json(bookmark_file(path).read_bytes())
+        except (FileNotFoundError, ValidationError):
+            self._mark = _Bookmark()
+
+    @property
+    def start(self) -> Start:
+        return self._mark.start
+
+    def read(self) -> Iterator[list[Entry]]:
+        """What is new, up to the last whole line, in lists that may be empty."""
+        with self._path.open("rb") as file:
+            if _check(file, self._mark.offset) != self._mark.check:
+                self._mark = _Bookmark()
+            file.seek(self._mark.offset)
+            while (entries := self._read_some(file)) is not None:
+                self._mark.check = _check(file, self._mark.offset)
+                yield entries
+
+    def keep_place(self) -> None:
+        """The next reading starts after the last list that `read` gave."""
+        write_private(bookmark_file(self._path), self._mark.model_dump_json().encode())
+
+    def _read_some(self, file: BinaryIO) -> list[Entry] | None:
+        entries: list[Entry] = []
+        began, chars = self._mark.offset, 0
+        while chars < _BATCH_CHARS and (line := file.readline()).endswith(b"\n"):
+            self._mark.offset += len(line)
+            # A crash leaves half a line, and a resumed session writes on after it.
+            with suppress(InvalidInput, ValidationError):
+                for entry in self._entries(line.decode("utf-8-sig", errors="replace")):
+                    entries.append(entry)
+                    chars += len(entry.content) + 100
+        return entries if self._mark.offset > began else None
+
+    def _entries(self, line: str) -> Iterator[Entry]:
+        for message in read_transcript([line]):
+            if not self.start.cwd:
+                self._mark.start = Start.model_validate_json(line)
+            name = message.id or digest(self._path.stem, self._mark.offset)
+            yield Entry(id=name, role=message.role, content=message.content, at=message.at)
+
+
+def _check(file: BinaryIO, offset: int) -> str:
+    """Leaves the file at `offset`."""
+    file.seek(max(offset - _CHECKED_BYTES, 0))
+    return digest(file.read(min(offset, _CHECKED_BYTES)))

@@ -1,0 +1,95 @@
+"""The part of set-up that gives OpenClaw's other models the memory, through our plugin."""
+
+import shutil
+from pathlib import Path
+
+from adapter.errors import SetupError
+from adapter.install.openclaw import Config, OpenClaw, lookup
+from adapter.install.plan import Change, Choices, Record
+from adapter.install.system import write_private
+from adapter.paths import bundled
+from adapter.settings import Settings, data_dir
+
+PART = "plugin"
+_ID = "cca-memory"
+_ENTRY = f"plugins.entries.{_ID}"
+_PATHS = "plugins.load.paths"
+_ALLOWED = "plugins.allow"
+
+
+def folder() -> Path:
+    """A copy, since OpenClaw refuses the hard links that some installers make."""
+    return data_dir() / "openclaw-plugin"
+
+
+def outdated_files() -> list[Path]:
+    return [
+        file
+        for file in (bundled("deploy") / "openclaw-plugin").iterdir()
+        if not (copy := folder() / file.name).exists() or copy.read_bytes() != file.read_bytes()
+    ]
+
+
+def missing_settings(config: Config, settings: Settings) -> Config:
+    key = settings.api_key.get_secret_value() if settings.api_key else "none"
+    entry = lookup(config, _ENTRY) or {}
+    wanted: Config = {
+        _ENTRY: entry
+        | {
+            "enabled": True,
+            "hooks": entry.get("hooks", {}) | {"allowConversationAccess": True},
+            "config": {"url": settings.url, "apiKey": key},
+        },
+        _PATHS: list(dict.fromkeys([*(lookup(config, _PATHS) or []), str(folder())])),
+    }
+    # An empty list allows every plugin, and adding ours would shut out the rest.
+    if allowed := lookup(config, _ALLOWED):
+        wanted[_ALLOWED] = list(dict.fromkeys([*allowed, _ID]))
+    return {path: value for path, value in wanted.items() if lookup(config, path) != value}
+
+
+def plan(choices: Choices, record: Record) -> list[Change]:
+    openclaw = choices.plugin
+    if not openclaw:
+        return []
+    files, values = outdated_files(), missing_settings(openclaw.config(), choices.settings)
+
+    def install() -> None:
+        record.save(PART, {"file": str(openclaw.file)})
+        for file in files:
+            write_private(folder() / file.name, file.read_bytes())
+        if values:
+            openclaw.set(values)
+
+    description = (
+        f"Add the plugin {_ID} to OpenClaw's {openclaw.file}\n"
+        "It reads owner sessions on other models. Restart OpenClaw's gateway to load it"
+    )
+    return [Change(description, install)] if files or values else []
+
+
+def undo(record: Record) -> list[Change]:
+    if not (known := record.get(PART)):
+        return []
+    file = Path(known["file"])
+
+    def remove() -> None:
+        if file.exists():
+            openclaw = OpenClaw.find(file)
+            if not openclaw:
+                raise SetupError(f"`openclaw` is not on the PATH, and is needed to change {file}.")
+            # One at a time, since OpenClaw refuses a write that halves its file.
+            for path, value in _without_ours(openclaw.config()).items():
+                openclaw.patch({path: value})
+        shutil.rmtree(folder(), ignore_errors=True)
+        record.drop(PART)
+
+    return [Change(f"Remove the plugin {_ID} from OpenClaw's {file}", remove)]
+
+
+def _without_ours(config: Config) -> Config:
+    values: Config = {_ENTRY: None} if lookup(config, _ENTRY) else {}
+    for path, ours in ((_ALLOWED, _ID), (_PATHS, str(folder()))):
+        if ours in (items := lookup(config, path) or []):
+            values[path] = [item for item in items if item != ours] or None
+    return values

@@ -1,0 +1,34 @@
+"""A part of a conversation on its way to the memory: a request's body, or a file in the spool."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from memory import Conversation, Memory, Message
+from memory.records import Role, now
+
+_Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+
+class Entry(BaseModel):
+    id: _Name
+    """Unique among all of the owner's messages, in any conversation."""
+    role: Role
+    content: str
+    at: datetime | None = None
+
+
+class Batch(BaseModel):
+    id: _Name
+    source: _Name = "api"
+    project: _Name | None = None
+    messages: list[Entry] = Field([], max_length=50_000)
+    ended: bool = False
+
+    def enter(self, memory: Memory, owner: str) -> None:
+        said = [Message(m.role, m.content, id=m.id, at=m.at) for m in self.messages]
+        started_at = next((message.at for message in said if message.at), now())
+        memory.capture(Conversation(self.id, self.source, started_at, said, owner, self.project))
+        if self.ended:
+            memory.close_conversation(self.id, owner=owner)
