@@ -58,10 +58,12 @@ async def bare_turn(client: ClaudeSDKClient, since: float | None = None) -> floa
 
 
 async def bare_process(home: Path) -> float:
-    began = time.perf_counter()
-    async with bare(home) as client:
-        seconds = await bare_turn(client, began)
-    return seconds
+    began, client = time.perf_counter(), bare(home)
+    await client.connect()
+    try:
+        return await bare_turn(client, began)
+    finally:
+        await client.disconnect()
 
 
 def new_chat(server: Server) -> OpenClawChat:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.chat import Chat, assistant, result, tool, user
-from tests.support.model import Reply, ToolUse
+from tests.support.model import Reply, ToolUse, structured
 from tests.support.server import MODEL, wait_for
 
 WEATHER = tool("weather", city={"type": "string"})
@@ -220,3 +220,41 @@ def test_parallel_calls_can_be_turned_off(chat, model):
 def test_text_that_looks_like_a_call_stays_text(chat, model):
     model.queue('<tool_call>{"name": "weather", "arguments": {}}</tool_call>')
     assert "tool_calls" not in chat.send(user("Hi"))
+
+
+@pytest.mark.parametrize("properties", [{"$filter": {}}, {"a": {"exclusiveMinimum": True}}])
+def test_tool_that_the_model_cannot_take_is_named(server, properties):
+    response = server.post([user("Hi")], tools=[WEATHER, tool("odd", **properties)])
+    assert response.status_code == 400
+    assert "'odd'" in response.json()["error"]["message"]
+
+
+def test_long_integers_reach_the_client_exactly(chat, model):
+    model.queue(Reply(weather(1234567890123456789)))
+    [call] = chat.send(user("Hi"))["tool_calls"]
+    assert call["function"]["arguments"] == '{"city": 1234567890123456789}'
+
+
+@pytest.mark.parametrize("arguments", ['{"a": NaN}', '{"a": 1e999}', "[" * 5000, None])
+def test_odd_arguments_and_null_fields_lose_no_turn(chat, model, arguments):
+    call = {"id": "c", "function": {"name": "weather", "arguments": arguments}}
+    nulls = {"name": None, "tool_calls": None, "tool_call_id": None}
+    history = [user("one") | nulls, assistant("two") | {"tool_calls": [call]}, result("c", "r")]
+    chat.send(*history, assistant("three"), user("four"))
+    assert (model.calls[0].said, model.calls[0].results) == (chat.said, {"c": "r"})
+
+
+def test_running_own_tool_ends_before_its_process_is_replaced(chat, model):
+    own = ToolUse("Bash", {"command": "sleep 1; echo own"}, id="toolu_own")
+    model.queue(Reply(own, weather("Oslo", id="toolu_a")))
+    chat.send(user("Both"))
+    chat.send(result("toolu_a", "cold"), user("And hurry"))
+    assert model.calls[-1].results == {"toolu_own": "own", "toolu_a": "cold"}
+
+
+def test_json_written_before_the_results_is_not_the_answer(server, model):
+    chat = Chat(server, tools=[WEATHER], response_format={"type": "json_object"})
+    early = ToolUse("StructuredOutput", {"weather": "unknown"})
+    model.queue(Reply(early, weather("Oslo", id="toolu_a")), structured({"weather": "cold"}))
+    chat.send(user("Weather?"))
+    assert chat.send(result("toolu_a", "cold"))["content"] == '{"weather": "cold"}'

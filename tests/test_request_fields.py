@@ -4,7 +4,11 @@ import base64
 import io
 import json
 import random
+import threading
+import uuid
+from typing import Literal
 
+import openai
 import pydantic
 import pytest
 from hypothesis import given, settings
@@ -12,7 +16,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from adapter.chat.answer import StopScanner
-from tests.support.chat import Chat, bash, result, tool, user
+from tests.support.chat import Chat, assistant, bash, result, tool, user
 from tests.support.model import Reply, Text, ToolUse, structured
 from tests.support.server import MODEL
 
@@ -180,3 +184,73 @@ def test_usage_is_the_last_calls_input_and_all_output(server, model):
 def test_sampling_fields_are_accepted(server):
     fields = {"temperature": 0, "top_p": 0.5, "seed": 1, "presence_penalty": 1, "n": 1}
     assert server.ask("Hi", **fields, stop=None, tools=[], logit_bias={}) == "answer 1"
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"]
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"]
+
+
+class Sighting(pydantic.BaseModel):
+    pet: Cat | Dog = pydantic.Field(discriminator="kind", json_schema_extra={"x-note": 1})
+    place: tuple[str, int]
+    name: str = pydantic.Field(pattern=r"^\p{L}+$")
+    id: uuid.UUID
+
+
+def test_parse_with_keywords_that_claude_code_lacks(server, model):
+    seen = {"pet": {"kind": "dog"}, "place": ["Oslo", 3], "name": "Åse", "id": str(uuid.uuid4())}
+    model.queue(structured(seen), structured(seen | {"place": [3, "Oslo"]}))
+    request = {"model": MODEL, "messages": [user("Hi")], "response_format": Sighting}
+    assert server.openai.chat.completions.parse(**request).choices[0].message.parsed == Sighting(
+        **seen
+    )
+    assert "prefixItems" in str(model.calls[0].tools["StructuredOutput"])
+    with pytest.raises(openai.InternalServerError, match="does not fit"):
+        server.openai.chat.completions.parse(**request)
+
+
+@pytest.mark.parametrize(
+    ("schema", "status"),
+    [
+        ({"$schema": "https://json-schema.org/draft/2020-12/schema"}, 200),
+        ({"$schema": "http://json-schema.org/draft-04/schema#"}, 200),
+        ({"properties": {"a": {"type": "string", "pattern": "("}}}, 400),
+    ],
+)
+def test_schema_dialects(server, model, schema, status):
+    model.queue(structured({}))
+    form = {"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
+    assert server.post([user("Hi")], response_format=form).status_code == status
+
+
+def test_images_in_rebuilt_turns_are_fitted_to_the_model(server, model):
+    Image.new("P", (9000, 300)).save(wide := io.BytesIO(), "PNG")
+    mislabelled = {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{png(8)}"}}
+    pictures = user([image(base64.b64encode(wide.getvalue()).decode()), mislabelled])
+    Chat(server).send(pictures, assistant("Seen."), user("And?"))
+    scaled, small = (b["source"] for _, b in model.calls[0].blocks if b["type"] == "image")
+    assert Image.open(io.BytesIO(base64.b64decode(scaled["data"]))).width == 2000
+    assert (small["media_type"], small["data"]) == ("image/png", png(8))
+
+
+def test_token_limit_does_not_hide_a_tool_that_ran(server, model):
+    chat, ran = Chat(server), threading.Event()
+    chat.say("Hi")
+    command = ToolUse("Bash", {"command": "touch ran"}, id="toolu_ran")
+    model.queue(Reply("Before.", command, Text(ran, "After"), stop_reason="max_tokens"))
+    threading.Timer(0.5, ran.set).start()
+    chat.say("Work", max_tokens=2000)
+    chat.say("Go on")
+    assert list(model.calls[-1].results) == ["toolu_ran"]
+    assert [text for _, text in model.calls[-1].said[-3:]] == ["Before.", "After", "Go on"]
+
+
+def test_half_an_emoji_does_not_fail_the_chat(server, model):
+    body = json.dumps({"messages": [user("🌍 \\ud83c \ud83c")]})
+    headers = {"Content-Type": "application/json"}
+    server.http.post("/v1/chat/completions", content=body, headers=headers)
+    assert model.calls[0].said == [("user", "🌍 \\ud83c \ufffd")]

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.chat import Chat, assistant, bash, user
-from tests.support.model import Failure, Reply
+from tests.support.chat import Chat, assistant, bash, result, tool, user
+from tests.support.model import Failure, Reply, ToolUse
 
 AGENT = "You are the planner."
 
@@ -86,6 +86,44 @@ def test_claude_code_compacts_a_standing_session(server, model):
     assert "They counted." in model.calls[-1].text
     assert model.calls[-1].said[-2:] == [("assistant", "fine"), ("user", "four")]
     assert ("user", "one") not in model.calls[-1].said
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_client_tool_round_trips_stay_in_the_session(server, model, named):
+    chat = Chat(server, AGENT, {"X-Conversation-Id": "c"} if named else None, tools=[tool("look")])
+    chat.say("earlier")
+    chat.messages.clear()
+    model.queue(bash("echo work"), *(Reply(ToolUse("mcp__client__look", {}, id=i)) for i in "ab"))
+    chat.send(user("Look"))
+    for call_id in "ab":
+        chat.send(result(call_id, "seen"))
+    assert list(model.calls[-1].results.values()) == ["work", "seen", "seen"]
+    assert server.routes == ["new", "warm", "warm", "warm"]
+    chat.messages.clear()
+    chat.say("later")
+    # Without a name, a client that sent a history is taken to keep its own.
+    assert (("user", "earlier") in model.calls[-1].said) == named
+
+
+def test_empty_answer_loses_nothing(server, model):
+    server.ask("one", AGENT)
+    server.claude_processes[0].kill()
+    model.queue(Reply(), Reply())
+    assert server.ask("two", AGENT) == ""
+    server.ask("three", AGENT)
+    assert [text for _, text in model.calls[-1].said] == ["one", "answer 1", "two", "three"]
+
+
+def test_compaction_is_spared_the_requests_limits_and_survives_a_cut(server, model):
+    for text in ("one", "two"):
+        server.ask(text, AGENT)
+    too_long = Failure(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000")
+    model.queue(too_long, "<summary>They counted.</summary>", "kept END dropped")
+    assert server.ask("three", AGENT, stop=" END", max_tokens=1500) == "kept"
+    assert [call.body["max_tokens"] == 1500 for call in model.calls[2:]] == [True, False, True]
+    server.ask("four", AGENT)
+    assert "They counted." in model.calls[-1].text
+    assert model.calls[-1].said[-3:] == [("user", "three"), ("assistant", "kept"), ("user", "four")]
 
 
 def test_listing_and_reset(server, model):

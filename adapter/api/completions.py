@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import json
+import re
 import time
 import uuid
 from collections.abc import AsyncGenerator
@@ -25,13 +26,14 @@ router = APIRouter()
 
 # OpenClaw aborts a stream that is silent for two minutes, and SSE comments do not count.
 _KEEP_ALIVE_SECONDS = 5
+_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))", re.IGNORECASE)
 
 
 @router.post("/v1/chat/completions")
 async def complete(request: Request) -> Response:
     try:
         raw = (await request.body()).removeprefix(codecs.BOM_UTF8)
-        body = wire.CompletionRequest.model_validate_json(raw)
+        body = wire.CompletionRequest.model_validate_json(_ESCAPES.sub(_whole, raw))
     except ValidationError as error:
         raise invalid(error.errors()) from None
     except ClientDisconnect:
@@ -160,6 +162,11 @@ class _Completion(Response):
                     pass
                 case _:
                     assert_never(update)
+
+
+def _whole(escape: re.Match[bytes]) -> bytes:
+    """JavaScript clients cut text through an emoji. The half would fail every later request."""
+    return rb"\ufffd" if escape["half"] else escape[0]
 
 
 async def _hang_up(receive: Receive) -> None:

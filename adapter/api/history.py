@@ -3,8 +3,12 @@
 import base64
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
+
+from pydantic import TypeAdapter
 
 from adapter.api import wire
 from adapter.claude.messages import (
@@ -20,6 +24,7 @@ from adapter.claude.messages import (
 from adapter.errors import BadRequest
 
 _DATA_URL = re.compile(r"data:([\w.+/-]+)(?:;[^;,]*){0,8};base64,", re.IGNORECASE)
+_OBJECT = TypeAdapter(Json)
 _NO_RESULT = (Text("The client sent no result for this call."),)
 
 
@@ -59,19 +64,20 @@ def _history(turns: Sequence[wire.Message]) -> Iterator[Message]:
 
 def _results(calls: Sequence[ToolCall], messages: Sequence[wire.Message]) -> Message:
     """One result for each call, in the calls' order."""
-    waiting = dict(enumerate(calls))
+    waiting: defaultdict[str, list[int]] = defaultdict(list)
+    for at, call in enumerate(calls):
+        waiting[plain_id(call.id)].append(at)
     answers: dict[int, wire.Message] = {}
     for message in messages:
-        given = message.tool_call_id
-        fitting = [at for at, call in waiting.items() if call.id == given] or [
-            at for at, call in waiting.items() if plain_id(call.id) == plain_id(given)
-        ]
-        if not fitting:
+        given = message.tool_call_id or ""
+        alike = waiting[plain_id(given)]
+        if not alike:
             raise BadRequest(
                 f"The tool result {given[:100]!r} answers no call in the message before it."
             )
-        answers[fitting[0]] = message
-        del waiting[fitting[0]]
+        at = next((at for at in alike if calls[at].id == given), alike[0])
+        alike.remove(at)
+        answers[at] = message
     results = [
         ToolResult(call.id, _parts(answers[at]))
         if at in answers
@@ -85,13 +91,15 @@ def _call(call: wire.ToolCall) -> ToolCall:
     return ToolCall(call.id, call.function.name, _arguments(call.function.arguments))
 
 
-def _arguments(given: str | Json) -> Json:
-    try:
-        value = json.loads(given or "{}") if isinstance(given, str) else given
-    except (ValueError, RecursionError):
-        value = given
+def _arguments(given: str | Json | None) -> Json:
+    text = json.dumps(given) if isinstance(given, dict) else given or "{}"
+    with suppress(ValueError):
+        arguments = _OBJECT.validate_json(text)
+        # NaN and infinity are no JSON, and Claude Code would skip the turn that holds them.
+        json.dumps(arguments, allow_nan=False)
+        return arguments
     # Another model may have written arguments that are no JSON object. The chat must go on.
-    return value if isinstance(value, dict) else {"arguments": given}
+    return {"arguments": text}
 
 
 def _parts(message: wire.Message) -> tuple[Text | Attachment, ...]:

@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
+from jsonschema import SchemaError
 
 from adapter.api import wire
 from adapter.api.history import read_messages
 from adapter.chat.request import ChatRequest
 from adapter.claude.launch import Effort, Steering
 from adapter.claude.messages import Json, Tool
+from adapter.claude.schemas import validator_class
 from adapter.errors import BadRequest, NotFound, TooLarge
 from adapter.settings import Settings
 
@@ -25,7 +25,7 @@ _CLAUDE_MODEL = re.compile(
 _AGENT_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
 _CONVERSATION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._:@-]{0,127}")
 # The schema travels on Claude Code's command line, where Linux allows 128 KiB.
-_MAX_SCHEMA_BYTES = 120_000
+_MAX_SCHEMA_BYTES = 100_000
 # The Messages API's smallest thinking budget. Under it, thinking would leave no room to answer.
 _MIN_THINKING_TOKENS = 1024
 
@@ -38,6 +38,7 @@ def read_request(
     system, messages = read_messages(body.messages)
     tools = _tools(body)
     steering = _steering(body, tools)
+    schema = _schema(body.response_format)
     effort: Effort | None = None
     if body.reasoning_effort and body.reasoning_effort != "none":
         effort = "low" if body.reasoning_effort == "minimal" else body.reasoning_effort
@@ -54,7 +55,8 @@ def read_request(
         client_name=headers.get("X-Adapter-Client", "").lower() or None,
         memory=_memory_is_on(headers.get("X-Memory", "on")),
         tools=() if body.tool_choice == "none" else tools,
-        schema=_schema(body.response_format),
+        # Handing in the JSON is a tool call too, and would satisfy `required`.
+        schema=None if steering.must_call and not steering.tool else schema,
         effort=effort,
         thinking=not (
             body.reasoning_effort == "none"
@@ -137,8 +139,8 @@ def _schema(form: wire.ResponseFormat | None) -> Json | None:
     if len(json.dumps(schema)) > _MAX_SCHEMA_BYTES:
         raise TooLarge(f"The schema of `response_format` is over {_MAX_SCHEMA_BYTES:,} bytes.")
     try:
-        dialect = schema if isinstance(schema.get("$schema"), str) else {}
-        validator_for(dialect, Draft202012Validator).check_schema(schema)
+        # Patterns are JavaScript's, so Claude Code judges those.
+        validator_class(schema).check_schema(schema, format_checker=None)
     except (SchemaError, RecursionError) as error:
         cause = getattr(error, "message", "it is nested too deeply")
         raise BadRequest(f"The schema of `response_format` is not valid: {cause}") from None
@@ -148,6 +150,10 @@ def _schema(form: wire.ResponseFormat | None) -> Json | None:
 def _object_schema(schema: Json, whose: str) -> Json:
     """Claude Code would drop all of the client's tools over one schema of another shape."""
     schema = {"type": "object"} | schema
+    try:
+        json.dumps(schema, allow_nan=False)
+    except ValueError:
+        raise BadRequest(f"The schema of {whose} holds NaN or an infinite number.") from None
     required = schema.get("required", [])
     if (
         schema["type"] != "object"

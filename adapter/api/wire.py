@@ -45,7 +45,7 @@ Part = Annotated[TextPart | RefusalPart | ImagePart | FilePart, Field(discrimina
 
 class FunctionCall(BaseModel):
     name: str = Field(min_length=1)
-    arguments: str | dict[str, Any] = ""
+    arguments: str | dict[str, Any] | None = None
 
 
 class ToolCall(BaseModel):
@@ -59,7 +59,7 @@ class Message(BaseModel):
         list[Part], BeforeValidator(_as_parts, json_schema_input_type=str | list[Part] | None)
     ] = []
     tool_calls: list[ToolCall] | None = Field(None, max_length=MAX_TOOLS)
-    tool_call_id: str = ""
+    tool_call_id: str | None = None
 
 
 class Function(BaseModel):

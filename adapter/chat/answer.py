@@ -2,18 +2,15 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, assert_never
-
-from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
 
 from adapter.chat.request import ChatRequest
 from adapter.chat.tables import Kind
 from adapter.claude import events
 from adapter.claude.messages import Json, Message, Text, ToolCall
+from adapter.claude.schemas import fits, for_claude_code
 from adapter.errors import UpstreamFailed
 
 FinishReason = Literal["stop", "length", "tool_calls"]
@@ -76,7 +73,8 @@ class Answer:
         self.ending: Ending | None = None
         self._schema = request.schema
         self._stops = StopScanner(request.stop)
-        self._entry = entry
+        # Where the transcript is cut if the answer is, and where that will be in the next call.
+        self._entry = self._next_entry = entry
         self._said_before = said_before
         self._pieces: list[str] = []
         # The text of the current model call, and where it starts among the pieces.
@@ -101,7 +99,7 @@ class Answer:
     def take(self, event: events.Event) -> Iterator[Content | Reasoning]:
         match event:
             case events.ModelStarted():
-                self._input, self._draft = event, []
+                self._input, self._draft, self._entry = event, [], self._next_entry
             case events.BlockStarted():
                 said, self._said_before = self._said_before, ""
                 yield from self._say(said)
@@ -109,11 +107,14 @@ class Answer:
                 yield from self._write(text)
             case events.ThinkingDelta(text):
                 yield Reasoning(text)
-            case events.ToolStarted(name, arguments, _):
+            case events.ToolStarted(name, arguments, entry):
                 yield from self._say(self._stops.flush())
+                # The tool runs at once, so no later cut may hide it.
+                self._entry = self._next_entry = entry
+                self._call_start = len(self._pieces)
                 yield Reasoning(f"\n[{name}] {_describe(arguments)}\n")
             case events.ToolFinished(failed, entry):
-                self._entry = entry
+                self._next_entry = entry
                 if failed:
                     yield Reasoning("[the tool reported an error]\n")
             case events.ModelStopped(output_tokens, hit_limit):
@@ -124,14 +125,22 @@ class Answer:
             case events.ClientToolsCalled(calls, entry):
                 self.ending = Ending("tool_calls", Kind.CALLED, entry, calls)
             case events.TurnFinished(structured, entry):
-                if self._schema is not None:
-                    value = self._parse_draft(self._schema) if structured is None else structured
-                    yield from self._say(json.dumps(value, ensure_ascii=False))
-                self.ending = Ending("stop", Kind.ANSWERED, entry)
+                yield from self._finish(structured, entry)
             case events.PromptAccepted() | events.Compacted():
                 pass
             case _:
                 assert_never(event)
+
+    def _finish(self, structured: Any, entry: str) -> Iterator[Content]:
+        self.ending = Ending("stop", Kind.ANSWERED, entry)
+        draft = "".join(self._draft)
+        if self._schema is not None:
+            yield from self._say(_checked_json(structured, draft, self._schema))
+            if structured is None:
+                self.ending = Ending("stop", Kind.CUT, self._entry, text=self.text)
+        elif not draft.strip():
+            # An empty answer has no entry, and Claude Code's plea for one is no part of the chat.
+            self._cut("stop")
 
     def _write(self, text: str) -> Iterator[Content | Reasoning]:
         opens_call = not self._draft
@@ -158,19 +167,21 @@ class Answer:
         delivered = "".join(self._pieces[self._call_start :]) if self._draft else ""
         self.ending = Ending(reason, Kind.CUT, self._entry, text=delivered)
 
-    def _parse_draft(self, schema: Json) -> Any:
-        """The model wrote text instead of handing Claude Code its JSON. Valid JSON will do."""
-        # With an empty registry, a `$ref` in the client's schema is never fetched.
-        validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-        try:
-            value = json.loads("".join(self._draft))
-            validator.validate(value)
-        except (ValueError, ValidationError, Unresolvable):
-            raise UpstreamFailed(
-                "The model's answer does not fit `response_format`. Try again.",
-                code="invalid_structured_output",
-            ) from None
-        return value
+
+def _checked_json(structured: Any, draft: str, schema: Json) -> str:
+    """The JSON that the model handed to Claude Code or, failing that, wrote as text."""
+    if structured is not None:
+        checked = for_claude_code(schema) == schema
+        if checked or fits(structured, schema) is not False:
+            return json.dumps(structured, ensure_ascii=False)
+    else:
+        with suppress(ValueError):
+            if fits(json.loads(draft), schema):
+                return draft.strip()
+    raise UpstreamFailed(
+        "The model's answer does not fit `response_format`. Try again.",
+        code="invalid_structured_output",
+    )
 
 
 class StopScanner:

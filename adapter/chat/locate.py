@@ -1,17 +1,20 @@
 """Finds the conversation that a request continues, and the checkpoints that hold its history."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from adapter.chat.client import Client
 from adapter.chat.records import Records, Scope
 from adapter.chat.tables import Checkpoint, Conversation, Kind
-from adapter.claude.messages import plain_id
+from adapter.claude.messages import Message, plain_id
 
 # After this long, the same request is a new one and runs its tools again.
 _RETRY_SECONDS = 24 * 3600
+# Marks the alias of a tool call in a standing session. It finds the call for its results, and is
+# no fingerprint that any other history could match.
+_STANDING_CALL = "standing:"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,12 @@ class Place:
     # Shorter matches, looked up only if the best one's transcript is lost.
     fallbacks: Iterable[Match]
     why_unmatched: str
+
+    def call_alias(self, client: Client, history: Sequence[Message]) -> str | None:
+        """In a standing session, the results of a tool call come with this turn's history alone."""
+        if self.standing and history[-1].calls:
+            return _STANDING_CALL + client.fingerprints(history)[-1]
+        return None
 
 
 class Locator:
@@ -60,6 +69,11 @@ class Locator:
         head = self._records.newest_checkpoint(conversation) if conversation and standing else None
         fingerprints = client.fingerprints(client.messages, head.fingerprint if head else "")
         matches = iter([Match(head, 0)]) if head else self._matches(fingerprints)
+        if called := self._standing_call(fingerprints):
+            standing, matches = True, iter([called])
+            if (held := called.checkpoint.fingerprint) != fingerprints[-2]:
+                before = client.fingerprints(client.messages[:-2], held)
+                fingerprints = before + client.fingerprints(client.messages[-1:], held)
         best = next(matches, None)
         if best:
             conversation = best.checkpoint.session.conversation
@@ -67,9 +81,21 @@ class Locator:
             matches = chain([best] if best else [], matches)
             best, conversation = Match(retried, len(client.messages)), retried.session.conversation
         conversation = conversation or self._new_conversation(standing)
-        if client.has_earlier_turns:
+        # A client that names its conversation does not start to keep it by answering a tool call.
+        if client.has_earlier_turns and not (called and self._scope.conversation_id):
             conversation.resent_by, conversation.standing = client.agent_id, False
         return Place(conversation, fingerprints, standing, best, matches, self._why_unmatched)
+
+    def _standing_call(self, fingerprints: list[str]) -> Match | None:
+        """The call in a standing session that this request brings the results of."""
+        messages = self._client.messages
+        if not (self._client.may_stand and messages[-1].results):
+            return None
+        alias = _STANDING_CALL + fingerprints[-2]
+        for point in self._records.checkpoints(self._scope, [alias, fingerprints[-2]]):
+            if self._has_same_call_ids(match := Match(point, len(messages) - 1)):
+                return match if point.alias == alias else None
+        return None
 
     def _known_conversation(self, standing: bool) -> Conversation | None:
         """The conversation that the request belongs to even if its history matches nothing."""

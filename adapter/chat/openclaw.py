@@ -108,7 +108,9 @@ class OpenClaw(Client):
 
     def essence(self, message: Message) -> object:
         """Leaves out what OpenClaw prunes later: tool results, images and its own decoration."""
-        words = "".join(_undecorated(message.text).split())
+        # It also puts line breaks into an answer wherever reasoning came in between.
+        space = " " if message.role == "user" else ""
+        words = space.join(_undecorated(message.text).split())
         return [words, [call.name for call in message.calls], len(message.results)]
 
     def abridged(self, prompt: Message) -> Message | None:

@@ -81,7 +81,7 @@ class Sessions:
                 rest.insert(
                     0, Message("assistant", (Text(base.text),) if base.text.strip() else ())
                 )
-            prompt = transcript.extend(rest, base.calls if base else ())
+            prompt = await asyncio.to_thread(transcript.extend, rest, base.calls if base else ())
             await self._pool.admit(lease)
             path = transcript_path(launch.workspace, str(process.session_id))
             await asyncio.to_thread(
@@ -109,7 +109,12 @@ class Sessions:
                 process.session_id = point.session_id
             else:
                 others = [lease for lease in others if not lease.process.alive]
-            await self._pool.end(others)
+            try:
+                for lease in others:
+                    self._pool.take(lease)
+                    await lease.process.finish_tools()
+            finally:
+                await self._pool.end(others)
             path = Path(point.session.transcript)
             if transcript := await asyncio.to_thread(Transcript.read, path, point.entry):
                 return match, transcript

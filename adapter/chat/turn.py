@@ -120,7 +120,7 @@ class Turn:
         index = remember.prompt_index(history)
         abridged = self.client.abridged(history[index])
         if abridged is None:
-            return None
+            return self.place.call_alias(self.client, history)
         return self.client.fingerprints([abridged, *history[index + 1 :]], fingerprints[index])[-1]
 
     async def _save(

@@ -4,13 +4,14 @@ import asyncio
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from mcp import types
 from mcp.server import Server
 
 from adapter.claude.messages import PDF, Text, Tool, ToolResult
+from adapter.errors import BadRequest
 
 SERVER = "client"
 _PREFIX = f"mcp__{SERVER}__"
@@ -38,11 +39,22 @@ class ClientTools:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = {model_name(tool.name): tool for tool in tools}
         self._results: defaultdict[str, asyncio.Future[ToolResult]] = defaultdict(asyncio.Future)
+        # Whether Claude Code has reached a call, and so runs nothing until it is answered.
+        self.waiting = False
         self.server = Server(SERVER, on_list_tools=self._list, on_call_tool=self._call)
 
     def client_name(self, name: str) -> str | None:
         """The client's name for a tool that the model called, or None if it runs on our side."""
         return self._tools[name].name if name in self._tools else None
+
+    def check_offered(self, offered: Collection[str]) -> None:
+        """Claude Code leaves out, without a word, a tool that the Messages API would refuse."""
+        for name in sorted(self._tools.keys() - set(offered)):
+            raise BadRequest(
+                f"Claude cannot take the schema of the tool {self._tools[name].name!r}. It must be "
+                "JSON Schema 2020-12, with property names of up to 64 ASCII letters, digits, `_`, "
+                "`.` and `-`."
+            )
 
     def answer(self, result: ToolResult) -> None:
         """Hand over a result, whether or not Claude Code has reached its call yet."""
@@ -63,7 +75,9 @@ class ClientTools:
 
     async def _call(self, _context: Any, params: Any) -> types.CallToolResult:
         call_id = params.meta["claudecode/toolUseId"]
+        self.waiting = True
         result = await asyncio.shield(self._results[call_id])
+        self.waiting = False
         del self._results[call_id]
         return types.CallToolResult(
             is_error=result.is_error,

@@ -72,6 +72,9 @@ def crash(cause: str) -> AdapterError:
 
 
 def cannot_start(cause: str) -> AdapterError:
+    if "--json-schema" in cause:
+        detail = cause.partition("--json-schema")[2].strip()
+        return BadRequest(f"The schema of `response_format` {detail}")
     return Unavailable(
         f"Claude Code could not start ({cause}). Check ADAPTER_CLAUDE_CLI_PATH, or install the "
         "adapter again.",

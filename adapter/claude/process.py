@@ -17,6 +17,7 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher
 from adapter.claude import client_tools, events, failures, reaper
 from adapter.claude.launch import Launch, Steering, options
 from adapter.claude.messages import Json, ToolResult
+from adapter.claude.schemas import for_claude_code
 from adapter.claude.translate import Translator
 from adapter.errors import AdapterError, TimedOut
 from adapter.settings import Settings
@@ -42,7 +43,7 @@ class Process:
         self._translator = Translator(self._client_tools)
         self._events: asyncio.Queue[events.Event | AdapterError | None] = asyncio.Queue()
         self._client = ClaudeSDKClient()
-        self._steering = Steering()
+        self._wanted = self._applied = Steering()
         self._stderr: deque[str] = deque(maxlen=3)
         self._task: asyncio.Task[None] | None = None
         self._system_process: psutil.Process | None = None
@@ -73,11 +74,8 @@ class Process:
             await self._receive()
 
     async def steer(self, steering: Steering) -> None:
-        if steering != self._steering:
-            self._steering = steering
-            request = {"subtype": "apply_flag_settings", "settings": {"env": steering.variables()}}
-            query: Any = self._client._query  # The SDK has no public call for this request.
-            await self._write(query._send_control_request(request))
+        self._wanted = steering
+        await self._apply(steering)
 
     async def send(self, blocks: Sequence[Json]) -> str:
         """Begin a turn with this prompt. Returns the prompt's transcript entry."""
@@ -101,6 +99,11 @@ class Process:
         assert event is not None
         return event
 
+    async def finish_tools(self) -> None:
+        """Let Claude Code's own tools end, if it called them beside the client's."""
+        while self.alive and self._translator.running_tools and not self._client_tools.waiting:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
     def stop(self, reason: AdapterError | None = None, *, at_once: bool = False) -> None:
         """End the process and its running tools. `exited` is set once its transcript is final."""
         if self._ended:
@@ -121,7 +124,16 @@ class Process:
         chosen = options(self.launch, prompt_file, servers)
         chosen.cli_path = self._settings.claude_cli_path
         chosen.stderr = self._stderr.append
-        chosen.hooks = {"PreCompact": [HookMatcher(hooks=[self._before_compaction])]}
+        hooks: Any = {
+            "PreCompact": [HookMatcher(hooks=[self._before_compaction])],
+            "PostCompact": [HookMatcher(hooks=[self._after_compaction])],
+        }
+        chosen.hooks = hooks
+        if self.launch.schema:
+            chosen.output_format = {
+                "type": "json_schema",
+                "schema": for_claude_code(self.launch.schema),
+            }
         if resume_at:
             chosen.resume, chosen.resume_session_at = self.session_id, resume_at
         elif self.session_id:
@@ -130,8 +142,23 @@ class Process:
             chosen.extra_args["no-session-persistence"] = None
         return chosen
 
+    async def _apply(self, steering: Steering) -> None:
+        if steering != self._applied:
+            self._applied = steering
+            request = {"subtype": "apply_flag_settings", "settings": {"env": steering.variables()}}
+            query: Any = self._client._query  # The SDK has no public call for this request.
+            await self._write(query._send_control_request(request))
+
     async def _before_compaction(self, *_: Any) -> Any:
-        return {} if self.may_compact else {"decision": "block", "reason": "The client compacts."}
+        if not self.may_compact:
+            return {"decision": "block", "reason": "The client compacts."}
+        # The request's token limit and tool choice are not meant for the summary.
+        await self._apply(Steering())
+        return {}
+
+    async def _after_compaction(self, *_: Any) -> Any:
+        await self._apply(self._wanted)
+        return {}
 
     async def _run(self) -> None:
         try:
@@ -157,7 +184,12 @@ class Process:
             for event in self._translator.translate(message):
                 self._events.put_nowait(event)
                 match event:
-                    case events.ToolStarted() | events.ToolFinished():
+                    case (
+                        events.ToolStarted()
+                        | events.ToolFinished()
+                        | events.ClientToolsCalled()
+                        | events.Compacted()
+                    ):
                         self._saved_by = self._heard_at + _SAVE_SECONDS
                     case events.ModelStopped(hit_limit=True):
                         raise failures.model_failure(None, None, "the output limit was reached")

@@ -16,7 +16,17 @@ from pathlib import Path
 from claude_agent_sdk import project_key_for_directory
 
 from adapter.claude.client_tools import model_name
-from adapter.claude.messages import Json, Message, Text, ToolCall, ToolResult, to_block
+from adapter.claude.images import fitted
+from adapter.claude.messages import (
+    Attachment,
+    Json,
+    Message,
+    Part,
+    Text,
+    ToolCall,
+    ToolResult,
+    to_block,
+)
 from adapter.claude.signin import environment
 from adapter.paths import private_dir
 
@@ -56,8 +66,8 @@ class Transcript:
         if index is None:
             return None
         last, end = entries[index], index + 1
-        while last["type"] == "user" and end < len(entries) and not _blocks(entries[end]):
-            end += 1  # Claude Code's reminders belong to the message before them.
+        while last["type"] == "user" and end < len(entries) and _is_preamble(entries[end]):
+            end += 1
         kept, later = entries[:end], entries[end:]
         if not _is_whole(kept):
             return None
@@ -73,8 +83,12 @@ class Transcript:
         used = {block.get("id") for entry in self.entries for block in _blocks(entry)}
         ids = list(client_calls)
         blocks: list[Json] = []
-        for message in messages:
+        answers = [at for at, message in enumerate(messages) if message.role == "assistant"]
+        for at, message in enumerate(messages):
             if message.role == "user":
+                # Claude Code fits only the images that stand directly in the prompt.
+                if message.results or (answers and at < answers[-1]):
+                    message = replace(message, parts=tuple(map(_with_fitted_images, message.parts)))
                 for result, call_id in zip(message.results, ids, strict=False):
                     self.open_calls[call_id] = to_block(replace(result, call_id=call_id))
                 blocks += [to_block(p) for p in message.parts if not isinstance(p, ToolResult)]
@@ -129,6 +143,13 @@ class Transcript:
         self.saved_in = None
 
 
+def _with_fitted_images(part: Part) -> Part:
+    if isinstance(part, ToolResult):
+        inner = (fitted(p) if isinstance(p, Attachment) else p for p in part.parts)
+        return replace(part, parts=tuple(inner))
+    return fitted(part) if isinstance(part, Attachment) else part
+
+
 def _read_entries(path: Path) -> list[Json]:
     """The conversation's entries, without Claude Code's bookkeeping and half-written lines."""
     entries = []
@@ -144,6 +165,11 @@ def _read_entries(path: Path) -> list[Json]:
     except FileNotFoundError:
         pass
     return entries
+
+
+def _is_preamble(entry: Json) -> bool:
+    """Claude Code's reminders, and a compaction, come between a prompt and its answer."""
+    return not _blocks(entry) or bool(entry.get("isCompactSummary"))
 
 
 def _is_whole(entries: list[Json]) -> bool:

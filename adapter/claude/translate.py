@@ -1,8 +1,10 @@
 """Translates the SDK's messages into our events, and its failures into our errors."""
 
+import json
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
 import claude_agent_sdk as sdk
 
@@ -26,6 +28,8 @@ class Translator:
         self._entry = ""
         self._calls: list[ToolCall] = []
         self._call_entry = ""
+        self._arguments: list[str] = []
+        self._handed_in = False
         self._has_output = False
         self._failure: str | None = None
         self._limit_resets_at: float | None = None
@@ -46,6 +50,7 @@ class Translator:
             case sdk.ResultMessage():
                 yield self._finish(message)
             case sdk.SystemMessage(subtype="init"):
+                self._client_tools.check_offered(message.data["tools"])
                 yield events.PromptAccepted()
             case sdk.SystemMessage(subtype="api_retry"):
                 self._allow_retry(message.data)
@@ -61,10 +66,14 @@ class Translator:
             case {"type": "message_start", "message": {"usage": usage}}:
                 if self._has_output:
                     raise failures.model_failure(None, None, "the answer broke off")
+                self._handed_in = False
                 cached = usage.get("cache_read_input_tokens") or 0
                 written = usage.get("cache_creation_input_tokens") or 0
                 yield events.ModelStarted(usage.get("input_tokens", 0) + cached + written, cached)
+            case {"delta": {"type": "input_json_delta", "partial_json": piece}}:
+                self._arguments.append(piece)
             case {"type": "content_block_start"}:
+                self._arguments = []
                 yield events.BlockStarted()
             case {"delta": {"type": "text_delta", "text": text}} if text:
                 self._has_output = True
@@ -83,19 +92,32 @@ class Translator:
                 # Handlers run one at a time, so only the stream shows all parallel calls.
                 calls, self._calls = tuple(self._calls), []
                 yield events.ClientToolsCalled(calls, self._call_entry)
+                if self._handed_in:
+                    # This process would end the turn with JSON from before the results.
+                    raise failures.model_failure(None, None, "the answer came too early")
 
     def _assistant(self, message: sdk.AssistantMessage) -> Iterator[events.Event]:
         self._entry = self._call_entry = message.uuid or self._entry
         for block in message.content:
-            if not isinstance(block, sdk.ToolUseBlock) or block.name == _STRUCTURED_OUTPUT:
+            if not isinstance(block, sdk.ToolUseBlock):
+                continue
+            if block.name == _STRUCTURED_OUTPUT:
+                self._handed_in = True
                 continue
             self._has_output = True
             if name := self._client_tools.client_name(block.name):
-                self._calls.append(ToolCall(block.id, name, block.input))
+                self._calls.append(ToolCall(block.id, name, self._as_written(block.input)))
                 self.awaited_calls.add(block.id)
             else:
                 self.running_tools.add(block.id)
                 yield events.ToolStarted(block.name, block.input, self._entry)
+
+    def _as_written(self, parsed: Json) -> Json:
+        """The call's arguments from the stream, because Claude Code rounds long integers."""
+        with suppress(ValueError):
+            if isinstance(written := json.loads("".join(self._arguments)), dict):
+                return written
+        return parsed
 
     def _results(self, message: sdk.UserMessage) -> Iterator[events.Event]:
         for block in message.content:
