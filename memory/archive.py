@@ -86,7 +86,7 @@ def prepare(conversation: Conversation, *, extract: bool) -> Excerpt:
         if content:
             messages.append(
                 Said(
-                    id="m-" + digest(header.owner, message.id or f"{said}/{repeats[said]}"),
+                    id=message_id(header.owner, message.id or f"{said}/{repeats[said]}"),
                     at=at,
                     role=message.role,
                     name=message.name and storable(message.name),
@@ -95,6 +95,11 @@ def prepare(conversation: Conversation, *, extract: bool) -> Excerpt:
                 )
             )
     return Excerpt(header=header, messages=messages)
+
+
+def message_id(owner: str, given: str | None) -> str:
+    """The archive's id for a message that its source knows as `given`."""
+    return "m-" + digest(owner, given)
 
 
 def archive_path(owner: str, conversation_id: str) -> str:

@@ -106,14 +106,25 @@ def split(excerpt: Excerpt) -> Iterator[Excerpt]:
 
 
 class Extraction:
-    """One call: `prompt` is what to ask, and `apply` stores the answer."""
+    """One call: `prompt` is what to ask, and `apply` stores the answer.
 
-    def __init__(self, store: Store, searcher: Searcher, excerpt: Excerpt) -> None:
+    The excerpts have one owner. The model sees the facts in `shown` beside the nearest ones.
+    """
+
+    def __init__(
+        self, store: Store, searcher: Searcher, *excerpts: Excerpt, shown: Sequence[Item] = ()
+    ) -> None:
         self._store = store
-        self._header = excerpt.header
-        self._messages = excerpt.messages
-        earlier = self._earlier()
-        self._known = self._nearest(searcher, earlier)
+        self._messages = [message for excerpt in excerpts for message in excerpt.messages]
+        self._headers = {said.id: each.header for each in excerpts for said in each.messages}
+        numbers = {excerpt.header.id: number for number, excerpt in enumerate(excerpts, 1)}
+
+        def place(conversation_id: str | None) -> dict[str, int]:
+            return {"conversation": numbers[conversation_id or ""]} if len(numbers) > 1 else {}
+
+        earlier = [item for excerpt in excerpts for item in self._earlier(excerpt)]
+        self._known = self._nearest(searcher, excerpts[0].header.owner, earlier)
+        self._known |= {fact.id: fact for fact in shown}
         known = [
             {"id": fact.id, "date": fact.date, "text": redact(fact.text)}
             | ({"outdated": True} if fact.stale else {})
@@ -124,6 +135,7 @@ class Extraction:
                 "known_facts": known,
                 "earlier_messages": [
                     {"from": item.speaker or item.role, "text": item.text[:_EARLIER_CHARS]}
+                    | place(item.conversation_id)
                     for item in earlier
                 ],
                 "new_messages": [
@@ -133,20 +145,24 @@ class Extraction:
                         "from": f"{message.role} {message.name or ''}".strip(),
                         "text": message.content,
                     }
+                    | place(self._headers[message.id].id)
                     for number, message in enumerate(self._messages, 1)
                 ],
             },
             ensure_ascii=False,
         )
 
-    def _earlier(self) -> list[Item]:
-        path = archive_path(self._header.owner, self._header.id)
-        return self._store.index.messages_before(path, self._messages[0].id, _EARLIER_MESSAGES)
+    def _earlier(self, excerpt: Excerpt) -> list[Item]:
+        path = archive_path(excerpt.header.owner, excerpt.header.id)
+        return self._store.index.messages_before(path, excerpt.messages[0].id, _EARLIER_MESSAGES)
 
-    def _nearest(self, searcher: Searcher, earlier: Sequence[Item]) -> dict[str, Item]:
+    def _queries(self) -> list[str]:
+        return [message.content for message in self._messages]
+
+    def _nearest(self, searcher: Searcher, owner: str, earlier: Sequence[Item]) -> dict[str, Item]:
         """The facts closest to each message, taken in turns so that every message has some."""
-        scope = Scope(self._header.owner, kinds=["fact"], stale=True)
-        queries = [message.content for message in self._messages]
+        scope = Scope(owner, kinds=["fact"], stale=True)
+        queries = self._queries()
         # "We moved it to 6543" names nothing, but what came before it does.
         queries.append(" ".join(item.text[:_EARLIER_CHARS] for item in earlier))
         found = [[hit.item for hit in searcher.search(query, 10, scope)] for query in queries]
@@ -172,12 +188,15 @@ class Extraction:
                 log.warning("The memory model proposed an unusable fact: %s", error)
                 continue
             with self._store.folder.locked():
-                if self._store.tombstones().forbid(fact) or self._is_outdated(fact, sources):
+                if not self._admits(fact, sources):
                     continue
                 stored, is_new = self._store.add_fact(fact)
             if is_new:
                 added.append(stored)
         return added
+
+    def _admits(self, fact: Item, sources: Sequence[Said]) -> bool:
+        return not (self._store.tombstones().forbid(fact) or self._is_outdated(fact, sources))
 
     def _sources(self, proposal: _Proposal) -> list[Said]:
         """The messages that the model cites, or else the one that shares most words."""
@@ -189,15 +208,16 @@ class Extraction:
         ]
 
     def _fact(self, proposal: _Proposal, sources: Sequence[Said]) -> Item:
+        header = self._headers[sources[-1].id]
         return new_fact(
             proposal.text,
-            source=self._header.source,
+            source=header.source,
             at=sources[-1].at,
             category=CATEGORIES.get(proposal.category.lower(), DEFAULT_CATEGORY),
             topics=proposal.topics or (),
-            owner=self._header.owner,
-            conversation_id=self._header.id,
-            project=self._header.project,
+            owner=header.owner,
+            conversation_id=header.id,
+            project=header.project,
             messages=dict.fromkeys(message.id for message in sources),
             # The model may retire only what it was shown.
             replaces=[known for known in proposal.replaces or () if known in self._known],
