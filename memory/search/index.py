@@ -263,7 +263,8 @@ class Index:
         with self._reading() as db:
             rows = db.execute(
                 "SELECT key, details, text, modified_ns FROM items JOIN files USING (path) "
-                f"WHERE {condition} ORDER BY stale, path, key",
+                # A fact's copy in MEMORY.md or USER.md lacks its details, so it comes last.
+                f"WHERE {condition} ORDER BY stale, instr(path, '/') = 0, path, key",
                 values,
             ).fetchall()
         found = {}
