@@ -14,6 +14,8 @@ from memory.journal import without_summaries
 from memory.records import Item, digest
 
 NOTE_CHARS = 1000
+# Copies of imported conversations for OpenClaw. Our own search has them from the archive.
+TRANSCRIPTS = "memory/imports/cca/"
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(\s*[\w-]+:.*?)\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _HEADING = re.compile(r" {0,3}#{1,6}\s+(.*)")
@@ -30,7 +32,7 @@ def is_indexed(path: str) -> bool:
     if lower.startswith("skills/"):
         return lower.endswith("/skill.md") and lower.count("/") > 1
     if lower.startswith(("memory/", "stale/")):
-        return lower.endswith(".md") and not lower.startswith("memory/dreaming/")
+        return lower.endswith(".md") and not lower.startswith(("memory/dreaming/", TRANSCRIPTS))
     return lower in (name.lower() for name in CORE_FILES)
 
 

@@ -21,8 +21,8 @@ def open_memory(settings: Settings, engine: Engine) -> Memory:
     return Memory(
         settings.memory_dir,
         engine,
-        model=_language_model(settings),
-        embedder=_embedder(settings),
+        model=language_model(settings),
+        embedder=embedder(settings),
         extract_delay=settings.extract_delay_seconds,
         daily_calls=settings.memory_daily_calls,
         recall_items=settings.recall_items,
@@ -61,14 +61,14 @@ class _ClaudeCodeModel:
             raise ModelFailure(str(error), retry_after=error.retry_after) from error
 
 
-def _language_model(settings: Settings) -> LanguageModel:
+def language_model(settings: Settings) -> LanguageModel:
     if settings.memory_base_url:
         key = _reveal(settings.memory_api_key)
         return RemoteModel(settings.memory_base_url, settings.memory_model, key)
     return _ClaudeCodeModel(settings)
 
 
-def _embedder(settings: Settings) -> Embedder | None:
+def embedder(settings: Settings) -> Embedder | None:
     if settings.embedding_model.lower() == "none":
         return None
     if settings.embedding_base_url:

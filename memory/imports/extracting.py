@@ -1,0 +1,161 @@
+"""Takes the facts out of batches: several calls at a time, stored in the order of their days."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from memory import extraction
+from memory.archive import Excerpt, Said
+from memory.errors import ModelFailure
+from memory.imports.batches import Batch
+from memory.models import LanguageModel
+from memory.records import Item
+from memory.search.searcher import Searcher
+from memory.search.terms import content_words
+from memory.store import Store
+from memory.wording import fingerprint
+
+INTEREST = "interest"
+SYSTEM = f"""{extraction.SYSTEM}
+
+These messages are old ones from another assistant, and may belong to several conversations, told \
+apart by `conversation`. A known fact may be dated later than they are. Where they disagree with \
+it, write what the messages say and still list it in `replaces`: the memory keeps the newer one. \
+Give a lasting interest or hobby the category `preference` and the topic `{INTEREST}`."""
+
+_CALL_SECONDS = 600
+_LONGEST_WAIT = 15 * 60
+_WAITS = 3
+_QUERIES = 12
+
+
+class Refused(ModelFailure):
+    """No call can succeed for now: a quota is used up, or the sign-in or model name is wrong."""
+
+
+@dataclass(frozen=True)
+class Asker:
+    """Sits out a short rate limit, and reports a longer one."""
+
+    model: LanguageModel
+    tell: Callable[[str], None]
+
+    async def ask(self, system: str, prompt: str, schema: dict[str, Any]) -> dict[str, Any]:
+        waits = 0
+        while True:
+            try:
+                async with asyncio.timeout(_CALL_SECONDS):
+                    return await self.model.ask(system=system, prompt=prompt, schema=schema)
+            except TimeoutError as error:
+                raise ModelFailure(f"The model gave no answer in {_CALL_SECONDS} s.") from error
+            except Refused as error:
+                waits += 1
+                if not error.retry_after or error.retry_after > _LONGEST_WAIT or waits > _WAITS:
+                    raise
+                self.tell(f"Rate limit: waiting {error.retry_after:.0f} s.")
+                await asyncio.sleep(error.retry_after)
+
+
+class _Call(extraction.Extraction):
+    """Holds back a fact that may correct one stored while this call was under way."""
+
+    def __init__(
+        self, store: Store, searcher: Searcher, *excerpts: Excerpt, shown: Sequence[Item] = ()
+    ) -> None:
+        super().__init__(store, searcher, *excerpts, shown=shown)
+        self.unseen: list[Item] = []
+        self.rivals: dict[str, Item] = {}
+        self.held: set[str] = set()
+
+    def _queries(self) -> list[str]:
+        # A day can hold hundreds of messages, and each query is a search of the whole index.
+        texts = [said.content for said in self._messages if said.role == "user"]
+        step = len(texts) // _QUERIES + 1
+        return ["\n".join(texts[first : first + step]) for first in range(0, len(texts), step)]
+
+    def _admits(self, fact: Item, sources: Sequence[Said]) -> bool:
+        # Someone typed an undated fact into a file of the present, so it counts as the newer.
+        undated = any(not self._known[known].at for known in fact.replaces)
+        if undated or not super()._admits(fact, sources):
+            return False
+        rivals = {other.id: other for other in self.unseen if _may_clash(fact, other)}
+        if rivals:
+            self.rivals |= rivals
+            self.held.update(said.id for said in sources)
+        return not rivals
+
+
+def _may_clash(fact: Item, other: Item) -> bool:
+    if other.id in fact.replaces or fingerprint(fact.text) == fingerprint(other.text):
+        return False
+    ours, theirs = set(content_words(fact.text)), set(content_words(other.text))
+    alike = 2 * len(ours & theirs) >= max(min(len(ours), len(theirs)), 1)
+    return alike or not set(fact.replaces).isdisjoint(other.replaces)
+
+
+@dataclass(frozen=True)
+class _Job:
+    batch: Batch
+    call: _Call
+    answer: asyncio.Task[dict[str, Any]]
+
+
+class Extractor:
+    def __init__(self, store: Store, searcher: Searcher, asker: Asker, jobs: int) -> None:
+        self._store = store
+        self._searcher = searcher
+        self._asker = asker
+        self._jobs = jobs
+
+    async def run(
+        self, batches: Iterator[Batch], finished: Callable[[Batch, int, str | None], None]
+    ) -> None:
+        """Report each batch with its number of new facts and its failure. Raises Refused."""
+        window: deque[_Job] = deque()
+        refusal: Refused | None = None
+        try:
+            while True:
+                while not refusal and len(window) < self._jobs and (batch := next(batches, None)):
+                    window.append(self._start(batch))
+                if not window:
+                    break
+                job = window.popleft()
+                added: list[Item] = []
+                try:
+                    await self._store_answer(job, added)
+                except Refused as error:
+                    # The calls under way are paid for, so their answers are still taken.
+                    refusal = refusal or error
+                except ModelFailure as error:
+                    finished(job.batch, len(added), str(error))
+                else:
+                    finished(job.batch, len(added), None)
+                for waiting in window:
+                    waiting.call.unseen += [fact for fact in added if not fact.stale]
+        finally:
+            for job in window:
+                job.answer.cancel()
+            await asyncio.gather(*(job.answer for job in window), return_exceptions=True)
+        if refusal:
+            raise refusal
+
+    def _start(self, batch: Batch) -> _Job:
+        call = _Call(self._store, self._searcher, *batch.excerpts)
+        return _Job(batch, call, asyncio.create_task(self._ask(call)))
+
+    async def _ask(self, call: _Call) -> dict[str, Any]:
+        return await self._asker.ask(SYSTEM, call.prompt, extraction.SCHEMA)
+
+    async def _store_answer(self, job: _Job, added: list[Item]) -> None:
+        added += job.call.apply(await job.answer)
+        if job.call.held:
+            excerpts = [
+                Excerpt(header=excerpt.header, messages=held)
+                for excerpt in job.batch.excerpts
+                if (held := [said for said in excerpt.messages if said.id in job.call.held])
+            ]
+            rivals = self._store.index.get(list(job.call.rivals))
+            again = _Call(self._store, self._searcher, *excerpts, shown=rivals)
+            added += again.apply(await self._ask(again))

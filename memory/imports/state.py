@@ -1,0 +1,93 @@
+"""What imports have done so far, as a log that holds ids and none of the chats' text."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from memory.errors import InvalidInput, StorageFailure
+from memory.folder import Folder
+
+_HEADER = '{"type":"cca-import","version":1}\n'
+
+
+class Run(BaseModel):
+    """How far the last import got. `started` stays if it was killed."""
+
+    status: Literal["started", "paused", "incomplete", "complete"] = "started"
+    input: str
+    mode: str
+    target: str
+    updated_at: datetime
+    conversations: int
+    batches: int = 0
+    batches_done: int = 0
+    facts: int = 0
+    failed: list[str] = []
+    paused_by: str | None = None
+
+
+class _Line(BaseModel):
+    extracted: list[str] = []
+    written: dict[str, str] = {}
+    run: Run | None = None
+
+
+def default_path(memory_dir: Path) -> Path:
+    """With the archive that it describes, so that both are moved and restored together."""
+    return memory_dir / "sessions" / ".import-state.jsonl"
+
+
+class State:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.extracted: set[str] = set()
+        """The messages, and parts of long ones, that the model has been through."""
+        self.written: dict[str, str] = {}
+        """For each output, a digest of what it was last made from."""
+        self.run: Run | None = None
+        self._load()
+
+    def _load(self) -> None:
+        if not self.path.exists():
+            return
+        with self.path.open(encoding="utf-8-sig", errors="replace") as lines:
+            if lines.readline(200) not in ("", _HEADER):
+                raise InvalidInput(
+                    f"{self.path} is not a state file of `cca import`. Give --state-path a new "
+                    "file, or leave it out."
+                )
+            for line in lines:
+                try:
+                    self._take(_Line.model_validate_json(line))
+                except ValidationError:
+                    continue  # A kill cut it short, so its work is done again.
+
+    def _take(self, line: _Line) -> None:
+        self.extracted.update(line.extracted)
+        self.written |= line.written
+        self.run = line.run or self.run
+
+    def save(self, **fields: object) -> None:
+        line = _Line.model_validate(fields)
+        folder = Folder(self.path.parent)
+        stamp = folder.stamp(self.path.name)
+        header = "" if stamp and stamp.size else _HEADER
+        folder.append(self.path.name, f"{header}{line.model_dump_json(exclude_defaults=True)}\n")
+        self._take(line)
+
+    @contextmanager
+    def exclusive(self, memory: Folder) -> Iterator[None]:
+        """Two imports into one memory would pay twice for the same batches."""
+        with memory.locked():
+            lock = FileLock(memory.state / "import.lock", timeout=0, mode=0o600)
+        try:
+            with lock:
+                self._load()
+                yield
+        except Timeout as error:
+            raise StorageFailure("Another import is running. Wait for it to end.") from error

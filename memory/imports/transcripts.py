@@ -1,0 +1,36 @@
+"""Imported conversations as Markdown, in a folder that OpenClaw's memory search indexes."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from memory.archive import Header, Said, archive_path
+from memory.folder import Folder
+from memory.markdown import TRANSCRIPTS
+from memory.redaction import redact
+
+_MESSAGE_MARK = re.compile(r"^## .* <!-- (m-[0-9a-f]{16}) -->\s*$", re.MULTILINE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>#]")
+
+
+def write_transcript(
+    workspace: Folder, header: Header, title: str | None, messages: Sequence[Said]
+) -> None:
+    """Append the messages that the file lacks. Their text is quoted, so it cannot be a heading."""
+    name = PurePosixPath(archive_path(header.owner, header.id)).stem
+    path = f"{TRANSCRIPTS}{name}.md"
+    held = ""
+    if workspace.stamp(path):
+        held = (workspace.root / path).read_text(encoding="utf-8-sig", errors="replace")
+    known = set(_MESSAGE_MARK.findall(held))
+    parts = [_turn(message) for message in messages if message.id not in known]
+    if parts:
+        heading = _MARKUP.sub(r"\\\g<0>", " ".join(redact(title or "Untitled").split())[:200])
+        top = f"# {heading}\n\nImported from {header.id}, begun {header.started_at:%Y-%m-%d}.\n"
+        workspace.append(path, ("" if held else top) + "".join(parts))
+
+
+def _turn(message: Said) -> str:
+    quoted = "".join(f"> {line}".rstrip() + "\n" for line in message.content.splitlines())
+    heading = f"## {message.role.title()}, {message.at:%Y-%m-%d %H:%M} <!-- {message.id} -->"
+    return f"\n{heading}\n\n{quoted}"
