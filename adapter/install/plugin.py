@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from adapter.errors import SetupError
+from adapter.install import provider
 from adapter.install.openclaw import Config, OpenClaw, lookup
 from adapter.install.plan import Change, Choices, Record
 from adapter.install.system import write_private
@@ -59,13 +60,15 @@ def plan(choices: Choices, record: Record) -> list[Change]:
         for file in files:
             write_private(folder() / file.name, file.read_bytes())
         if values:
+            provider.keep_comments(openclaw)
             openclaw.set(values)
 
-    description = (
-        f"Add the plugin {_ID} to OpenClaw's {openclaw.file}\n"
-        "It reads owner sessions on other models. Restart OpenClaw's gateway to load it"
-    )
-    return [Change(description, install)] if files or values else []
+    lines = [
+        f"Add the plugin {_ID} to OpenClaw's {openclaw.file}",
+        "It reads owner sessions on other models. Restart OpenClaw's gateway to load it",
+        *provider.comments_notice(openclaw),
+    ]
+    return [Change("\n".join(lines), install)] if files or values else []
 
 
 def undo(record: Record) -> list[Change]:
@@ -80,7 +83,10 @@ def undo(record: Record) -> list[Change]:
                 raise SetupError(f"`openclaw` is not on the PATH, and is needed to change {file}.")
             # One at a time, since OpenClaw refuses a write that halves its file.
             for path, value in _without_ours(openclaw.config()).items():
-                openclaw.patch({path: value})
+                openclaw.patch(
+                    {_outermost(openclaw.config(), path) if value is None else path: value}
+                )
+            provider.restore_comments(openclaw)
         shutil.rmtree(folder(), ignore_errors=True)
         record.drop(PART)
 
@@ -93,3 +99,9 @@ def _without_ours(config: Config) -> Config:
         if ours in (items := lookup(config, path) or []):
             values[path] = [item for item in items if item != ours] or None
     return values
+
+
+def _outermost(config: Config, path: str) -> str:
+    """The path, or the object around it that holds nothing else."""
+    parent = path.rpartition(".")[0]
+    return _outermost(config, parent) if parent and len(lookup(config, parent)) == 1 else path

@@ -108,9 +108,7 @@ def plan(choices: Choices, record: Record) -> list[Change]:
         lines.append(f"{_ANY_OF_OURS} among the allowed models")
     if not values:
         return []
-    commented = _has_comments(openclaw.file)
-    if commented:
-        lines.append(f"OpenClaw drops comments when it writes, so {_copy(openclaw)} keeps them")
+    lines += comments_notice(openclaw)
 
     def register() -> None:
         known = record.get(PART) or {"file": str(openclaw.file), "before": {}, "created": []}
@@ -122,8 +120,7 @@ def plan(choices: Choices, record: Record) -> list[Change]:
         if DEFAULT_MODEL in values:
             known["default_model"] = values[DEFAULT_MODEL]
         record.save(PART, known)
-        if commented:
-            write_private(_copy(openclaw), openclaw.file.read_bytes())
+        keep_comments(openclaw)
         openclaw.set(values)
 
     return [Change("\n".join([f"Set in OpenClaw's {openclaw.file}", *lines]), register)]
@@ -195,6 +192,21 @@ def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
                 openclaw.run("config", "unset", f"{ENTRY}.{piece}")
     if values := restoration(openclaw.config(), known):
         openclaw.patch(values)
+    restore_comments(openclaw)
+
+
+def comments_notice(openclaw: OpenClaw) -> list[str]:
+    notice = f"OpenClaw drops comments when it writes, so {_copy(openclaw)} keeps them"
+    return [notice] if _has_comments(openclaw.file) else []
+
+
+def keep_comments(openclaw: OpenClaw) -> None:
+    if _has_comments(openclaw.file):
+        write_private(_copy(openclaw), openclaw.file.read_bytes())
+
+
+def restore_comments(openclaw: OpenClaw) -> None:
+    """Put the commented file back, if it says the same as the present one."""
     copy = _copy(openclaw)
     if copy.exists() and read_config(copy) == openclaw.config():
         copy.replace(openclaw.file)

@@ -45,7 +45,7 @@ def test_claude_code_and_openclaw_on_another_model_share_facts(host, desk, model
     ours = provider(host, plain=True) | {"apiKey": "the-main-key"}
     config["models"]["providers"] = {"other": elsewhere, "adapter": ours}
     config["agents"]["defaults"] = {"model": "other/other-model", "heartbeat": {"every": "0m"}}
-    openclaw.config.write_text(json.dumps(config))
+    openclaw.config.write_text("// Written by hand.\n" + json.dumps(config))
     desk.env |= {name: value for name, value in openclaw.env.items() if name != "HOME"}
     desk.env["OPENCLAW_CONFIG_PATH"] = str(openclaw.config)
     desk.cca("setup", "--yes", "--no-service", "--no-openclaw", "--hooks", "--openclaw-plugin")
@@ -88,7 +88,9 @@ def test_claude_code_and_openclaw_on_another_model_share_facts(host, desk, model
 
     openclaw.close()
     desk.cca("uninstall", "--yes")
-    assert "cca-memory" not in json.dumps(read_config(openclaw.config))
+    assert "plugins" not in read_config(openclaw.config)
+    kept = openclaw.config.parent.glob("openclaw.json.before-cca")
+    assert "by hand" in next(kept, openclaw.config).read_text()
     assert "cca" not in (desk.claude_dir / "settings.json").read_text()
 
 
