@@ -8,7 +8,7 @@ from typing import Literal
 from memory.errors import MemoryFailure, NoSuchItem
 from memory.folder import CORE_FILES, Folder
 from memory.journal import without_summaries
-from memory.markdown import is_indexed, read_markdown
+from memory.markdown import TRANSCRIPTS, is_indexed, read_markdown
 from memory.records import LOCAL_OWNER
 
 GrepScope = Literal["all", "memory", "skills"]
@@ -33,7 +33,11 @@ class Files:
         self._folder = folder
 
     def read(self, path: str, owner: str = LOCAL_OWNER) -> str:
-        return _as_seen_by(owner, self._folder.read(self._folder.confine(path)))
+        path = self._folder.confine(path)
+        # Imported conversations are the local user's alone, like their archives.
+        if owner != LOCAL_OWNER and path.casefold().startswith(TRANSCRIPTS):
+            raise NoSuchItem(f"The memory has no file {path}.")
+        return _as_seen_by(owner, self._folder.read(path))
 
     def core(self, owner: str = LOCAL_OWNER) -> dict[str, str]:
         """MEMORY.md and USER.md by their names on disk, where they hold anything."""

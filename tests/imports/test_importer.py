@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from adapter.database import open_database
-from memory import LOCAL_OWNER, InvalidInput, Memory, ModelFailure, StorageFailure
+from memory import LOCAL_OWNER, InvalidInput, Memory, ModelFailure, NoSuchItem, StorageFailure
 from memory.folder import Folder
 from memory.imports.batches import make_plan
 from memory.imports.export import Export
@@ -196,6 +196,15 @@ def test_secrets_reach_neither_the_model_nor_a_file(imports):
     assert imports.asked == [["Use [redacted]"]]
     assert fakes.files_holding(imports.folder, secret) == []
     assert {path.stat().st_mode & 0o077 for path in imports.folder.rglob("*")} == {0}
+
+
+def test_teammate_cannot_read_a_transcript(imports, memory):
+    imports.run(DAY, extract=False, workspace=imports.folder)
+    (path,) = (path for path in files(imports.folder) if path.endswith(".md"))
+    assert f"\n> {OLD}\n" in memory.files.read(path)
+    assert list(memory.files.grep("5432", owner="teammate")) == []
+    with pytest.raises(NoSuchItem):
+        memory.files.read(f"./{path}", "teammate")
 
 
 def test_purged_fact_does_not_come_back(imports, memory):
