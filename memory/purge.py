@@ -18,6 +18,7 @@ _OUT_OF_REACH = (
     "Claude Code's own transcripts (projects/ in its config folder)",
     "the chat history that OpenClaw or another client keeps, and OpenClaw's own search index",
     "exports, backups and synced copies of the memory folder",
+    "notes and transcripts that `cca import` wrote outside the memory folder",
     "whatever the providers of the language and embedding models keep",
 )
 
