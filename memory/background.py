@@ -12,6 +12,7 @@ from memory.pipeline import Pipeline
 from memory.redaction import redact, token_rules
 from memory.search.searcher import Searcher
 from memory.search.semantic import Semantic
+from memory.skills.capture import Skills
 from memory.store import AREAS, Store
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Background:
         semantic: Semantic,
         pipeline: Pipeline,
         inbox: Inbox,
+        skills: Skills,
         stopping: threading.Event,
     ) -> None:
         self._store = store
@@ -51,6 +53,7 @@ class Background:
         self._semantic = semantic
         self._pipeline = pipeline
         self._inbox = inbox
+        self._skills = skills
         self._stopping = stopping
         self._files = _Loop("files", self._tend_files, poll_seconds=1.5)
         self._vectors = _Loop("vectors", self._tend_vectors, poll_seconds=4)
@@ -127,7 +130,9 @@ class Background:
 
     def _tend_model(self) -> bool:
         # Before the first scan the index may be empty, and every known fact would look new.
-        asked = self._scanned.is_set() and self._pipeline.ask_next()
+        asked = self._scanned.is_set() and (
+            self._pipeline.ask_next() or self._skills.capture_next()
+        )
         if asked:
             self._vectors.wake.set()
         return asked

@@ -47,7 +47,7 @@ def read_markdown(path: str, text: str) -> list[Item]:
 
 def _facts_and_notes(path: str, text: str) -> Iterator[Item]:
     day = _day_in(PurePosixPath(path).name)
-    for heading, block in _blocks(_split_front_matter(text)[1]):
+    for heading, block in _blocks(split_front_matter(text)[1]):
         if "\n" not in block and (fact := parse_fact(block)):
             yield replace(fact, path=path, at=fact.at or day)
             continue
@@ -106,7 +106,7 @@ def _pieces(text: str) -> Iterator[str]:
 def _skill(path: str, text: str) -> Item:
     """The text's first line is `name: description`, and the skill's body follows."""
     name = PurePosixPath(path).parent.name
-    front, body = _split_front_matter(text)
+    front, body = split_front_matter(text)
     try:
         fields = yaml.load(front, Loader=yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
@@ -119,7 +119,7 @@ def _skill(path: str, text: str) -> Item:
     return Item("s-" + digest(path), "skill", "\n".join([summary, *lines]), path, path=path)
 
 
-def _split_front_matter(text: str) -> tuple[str, str]:
+def split_front_matter(text: str) -> tuple[str, str]:
     match = _FRONT_MATTER.match(text)
     return (match[1], text[match.end() :]) if match else ("", text)
 

@@ -1,12 +1,14 @@
 """The two models that a memory is handed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+Ask = Callable[[str, str, dict[str, Any]], dict[str, Any]]
+"""One call within the daily cap: the system prompt, the prompt and the answer's schema."""
 
 
 class LanguageModel(Protocol):

@@ -170,6 +170,15 @@ class Pipeline:
         )
         self._jobs.postpone(jobs, wait, cause)
 
+    def ask(self, system: str, prompt: str, schema: dict[str, Any]) -> dict[str, Any]:
+        """A call for work that is not in the queue. It counts against the same cap."""
+        try:
+            return self._ask(system, prompt, schema)
+        except _Stopped:
+            if self._stopping.is_set() or self._model is None:
+                raise ModelFailure("The memory is closing, or has no model.") from None
+            raise ModelFailure(f"Today's {self._daily_calls} model calls are used up.") from None
+
     def _ask(self, system: str, prompt: str, schema: dict[str, Any]) -> dict[str, Any]:
         model = self._model
         if model is None or not self._jobs.take_call(self._daily_calls):

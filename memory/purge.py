@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from memory.archive import Excerpt, Said, Summary, archive_path, format_records, parse_record
+from memory.dreaming.rem import without_citing
 from memory.facts import without_fact
 from memory.jobs import Jobs
 from memory.journal import without_summaries
@@ -17,6 +18,7 @@ _BACKUP = re.compile(r"(memory|user|dreams)\.md\.bak", re.IGNORECASE)
 _OUT_OF_REACH = (
     "Claude Code's own transcripts (projects/ in its config folder)",
     "the chat history that OpenClaw or another client keeps, and OpenClaw's own search index",
+    "the prompts and results of scheduled jobs, and skills that say it in other words",
     "exports, backups and synced copies of the memory folder",
     "notes and transcripts that `cca import` wrote outside the memory folder",
     "whatever the providers of the language and embedding models keep",
@@ -60,6 +62,7 @@ def purge(store: Store, jobs: Jobs, fact: Item) -> list[str]:
     def scrub_markdown(text: str) -> str:
         for copy in copies:
             text = without_fact(text, copy.id)
+        text = without_citing(ids, text)
         for origin in origins:
             text = without_summaries(text, origin)
         # Not the earlier purges: a person may since have saved one of those again on purpose.

@@ -1,7 +1,7 @@
 """The one implementation behind the chat, the routes, the commands and the tools."""
 
 import threading
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +11,7 @@ from sqlalchemy import Engine
 from memory.archive import Flag, prepare
 from memory.background import Background
 from memory.briefing import brief
+from memory.dreaming.dreams import Dreams
 from memory.errors import InvalidInput, NoSuchItem
 from memory.facts import new_fact
 from memory.folder import Folder
@@ -39,6 +40,7 @@ from memory.search.index import Index
 from memory.search.relevance import is_small_talk
 from memory.search.searcher import MAX_HITS, Scope, Searcher
 from memory.search.semantic import Semantic
+from memory.skills.capture import Skills
 from memory.store import AREAS, Store
 from memory.transfer import export_lines, import_lines
 
@@ -66,7 +68,10 @@ class Memory:
         daily_calls: int = 500,
         recall_items: int = 5,
         recall_chars: int = 2000,
+        skill_capture: bool = True,
+        skill_copies: Callable[[], Mapping[Path, bool]] = dict,
     ) -> None:
+        self.engine = engine
         self._folder = Folder(folder)
         self._index = Index(self._folder)
         self._store = Store(self._folder, self._index)
@@ -84,8 +89,24 @@ class Memory:
             daily_calls=daily_calls,
             stopping=stopping,
         )
+        self.dreams = Dreams(self._store, self._searcher, engine, self._pipeline.ask)
+        self.skills = Skills(
+            self._store,
+            self._jobs,
+            self._pipeline.ask,
+            enabled=skill_capture,
+            copies=skill_copies,
+            delay=extract_delay,
+            daily_calls=daily_calls,
+        )
         self._background = Background(
-            self._store, self._searcher, self._semantic, self._pipeline, self._inbox, stopping
+            self._store,
+            self._searcher,
+            self._semantic,
+            self._pipeline,
+            self._inbox,
+            self.skills,
+            stopping,
         )
         self._daily_calls = daily_calls
         self._recall_items = recall_items
@@ -103,6 +124,7 @@ class Memory:
         """Stop the background work. What is unfinished stays in the queue."""
         self._background.stop()
         self._inbox.close()
+        self.dreams.usage.flush()
         self._index.close()
 
     def refresh(self, *, embedder: bool = False) -> None:
@@ -116,7 +138,9 @@ class Memory:
         """Do in this thread all the queued work that is due."""
         self._inbox.empty()
         self.refresh()
-        while self._pipeline.archive_next() or self._pipeline.ask_next():
+        while (
+            self._pipeline.archive_next() or self._pipeline.ask_next() or self.skills.capture_next()
+        ):
             pass
         while self._semantic.embed_waiting():
             pass
@@ -172,6 +196,7 @@ class Memory:
     def close_conversation(self, conversation_id: str, *, owner: str) -> None:
         """The conversation is over, so its facts and summary need wait no longer."""
         self._jobs.add_ending(owner, storable(conversation_id))
+        self.skills.trails.hurry(owner, storable(conversation_id))
         self._background.wake()
 
     def flag_conversation(self, conversation_id: str, *, owner: str) -> None:
@@ -179,6 +204,7 @@ class Memory:
         while self._pipeline.archive_next():
             pass
         self._store.annotate(owner, storable(conversation_id), Flag(at=now()))
+        self.skills.flag(owner, storable(conversation_id))
 
     def search(
         self, query: str, *, owner: str, limit: int = 10, kinds: Collection[Kind] = ()
@@ -222,6 +248,9 @@ class Memory:
                     key=lambda hit: -hit.score * weights.get(hit.item.project, _OTHER_PROJECT)
                 )
                 del hits[most:]
+            # A fact that the session has already counts too, or none would stay in MEMORY.md.
+            used = [hit.item.id for hit in hits[: self._recall_items] if hit.item.kind == "fact"]
+            self.dreams.usage.note(used, prompt, now().date())
             items = [hit.item for hit in hits if hit.item.id not in known][: self._recall_items]
         block = compose(items, self._recall_chars, files)
         return Recall(block.text, (*block.ids, *in_core))
@@ -276,7 +305,9 @@ class Memory:
         """Erase a fact's text for good, and say where copies may remain."""
         self.refresh()
         fact = self._fact(fact_id, owner)
+        self.skills.trails.erase(fact)
         changed = purge(self._store, self._jobs, fact)
+        self.skills.shelf.share()
         similar = self._searcher.search(fact.text, 5, Scope(owner, stale=True, close_only=True))
         left = tuple(hit.item for hit in similar)
         return Purged(fact.id, tuple(changed), left, out_of_reach(self._store))

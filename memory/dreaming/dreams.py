@@ -1,0 +1,246 @@
+"""One night from start to end: plan everything, note the plan for undoing, then carry it out."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+
+from filelock import FileLock, Timeout
+from sqlalchemy import Engine
+
+from memory.blocks import edit
+from memory.dreaming import filing, light, rem
+from memory.dreaming.deep import CoreFile, deserving
+from memory.dreaming.ledger import Ledger
+from memory.dreaming.night import Move, Night, Retirement
+from memory.dreaming.usage import Usage, Use
+from memory.errors import ModelFailure, NoSuchItem, StorageFailure, UnusableAnswer
+from memory.facts import without_fact
+from memory.models import Ask
+from memory.records import Item, now
+from memory.redaction import redact
+from memory.search.searcher import Searcher
+from memory.store import Store
+
+log = logging.getLogger(__name__)
+
+_FACTS_IN_A_CALL = 25
+_FACTS_IN_A_NIGHT = 500
+_LONGEST_SUCCESSION = 20
+
+
+@dataclass
+class Dream:
+    """A night, with the text that goes with it."""
+
+    night: Night
+    patterns: list[str] = field(default_factory=list)
+    texts: dict[str, str] = field(default_factory=dict)
+    """Of the facts that the night names."""
+
+
+class Dreams:
+    def __init__(self, store: Store, searcher: Searcher, engine: Engine, ask: Ask) -> None:
+        self.usage = Usage(engine)
+        self._store = store
+        self._searcher = searcher
+        self._ledger = Ledger(engine, store.index)
+        self._ask = ask
+
+    def dream(self, *, dry_run: bool = False, at: datetime | None = None) -> Dream:
+        """A dry run asks the model as well, and writes nothing."""
+        at = at or now()
+        with self._alone():
+            self._store.scan("markdown")
+            new, known, files = self._ledger.news()
+            dream = Dream(night := Night(day=at.date()))
+            examined, related = self._light(new[:_FACTS_IN_A_NIGHT], night)
+            night.examined, night.waiting = len(examined), len(new) - len(examined)
+            gone = {retirement.id for retirement in night.retired}
+            kept = [fact for fact in examined if fact.id not in gone]
+            staying = [*kept, *(fact for fact in known if fact.id not in gone)]
+            reworded = self._ledger.reworded(staying)
+            night.filed = filing.moves_for((f for f in staying if f.id not in reworded), night.day)
+            self._rem(kept, [fact for fact in related if fact.id not in gone], dream)
+            block = self._deep(night)
+            named = [fact.id for fact in related] + night.promoted + night.demoted
+            named += [move.id for move in night.filed]
+            dream.texts = {name: fact.text for name, fact in self._originals(named).items()}
+            if not dry_run:
+                self._carry_out(dream, block, at)
+                unfinished = {fact.path for fact in set(new) - set(examined)}
+                unfinished |= {path for path in files if filing.is_recent(path, night.day)}
+                self._ledger.tick_off(examined, {p: files[p] for p in files.keys() - unfinished})
+            return dream
+
+    def undo(self) -> Night:
+        """Revert the last night that changed anything. What was written since stays."""
+        with self._alone(), self._store.folder.locked():
+            night = self._ledger.last_night()
+            if night is None:
+                raise NoSuchItem("There is no night to undo.")
+            self._store.scan("markdown")
+            back = [Move(id=m.id, source=m.target, target=m.source) for m in night.filed]
+            filing.move(self._store, back)
+            for retirement in reversed(night.retired):
+                self._restore(retirement)
+            members = [name for name in self._core().members if name not in night.promoted]
+            self._write_block([*members, *night.demoted])
+            if self._store.folder.stamp(diary := self._root_file(rem.DIARY)):
+                self._store.folder.rewrite(diary, partial(rem.without_marked, night.patterns))
+            self._report(night, f"Undone on {now():%Y-%m-%d %H:%M}.\n")
+            self._ledger.set_last_night(None)
+            return night
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._store.folder.locked():
+            lock = FileLock(self._store.folder.state / "dream.lock", timeout=0, mode=0o600)
+        try:
+            with lock:
+                yield
+        except Timeout as error:
+            raise StorageFailure("The memory is dreaming already. Let that end.") from error
+
+    def _light(self, new: Sequence[Item], night: Night) -> tuple[list[Item], list[Item]]:
+        """Returns the new facts that were dealt with, and the facts near them."""
+        examined: list[Item] = []
+        related: dict[str, Item] = {}
+        copies = self._core().said(self._read("USER.md"))
+        for start in range(0, len(new), _FACTS_IN_A_CALL):
+            batch = new[start : start + _FACTS_IN_A_CALL]
+            near = {fact.id: light.neighbours(self._searcher, fact) for fact in batch}
+            names = {*near, *(name for names in near.values() for name in names)}
+            facts = self._originals(names - {retirement.id for retirement in night.retired})
+            touched = {c.id for c in copies if c.id in facts and c.text != facts[c.id].text}
+            touched |= self._ledger.reworded(list(facts.values()))
+            comparison = light.Comparison(near, facts, touched)
+            try:
+                if comparison.prompt:
+                    answer = self._ask(light.SYSTEM, comparison.prompt, light.SCHEMA)
+                    night.calls += 1
+                    comparison.settle(answer, night)
+            except ModelFailure as error:
+                night.problem = redact(str(error))[:500]
+                if isinstance(error, UnusableAnswer):
+                    continue
+                break
+            examined += batch
+            related |= facts
+        return examined, list(related.values())
+
+    def _rem(self, new: Sequence[Item], related: Sequence[Item], dream: Dream) -> None:
+        night, new_ids = dream.night, {fact.id for fact in new}
+        older = [fact for fact in related if fact.id not in new_ids]
+        if night.problem or not new or len(new) + len(older) < rem.FEWEST_FACTS:
+            return
+        reflection = rem.Reflection(new, older)
+        try:
+            answer = self._ask(rem.SYSTEM, reflection.prompt, rem.SCHEMA)
+            night.calls += 1
+            dream.patterns, refused = reflection.lines(answer, night.day)
+        except ModelFailure as error:
+            night.problem = redact(str(error))[:500]
+        else:
+            night.patterns = list(map(rem.mark, dream.patterns))
+            night.refused += refused
+
+    def _deep(self, night: Night) -> list[str]:
+        """The ids for the block. A fact inherits the recalls of those that it replaced."""
+        recalled = self.usage.recent(night.day)
+        uses: dict[str, set[Use]] = defaultdict(set)
+        planned = {retirement.id: retirement.in_favour_of for retirement in night.retired}
+        for fact_id, its_uses in recalled.items():
+            if heir := self._heir(fact_id, planned):
+                uses[heir] |= its_uses
+        core = self._core()
+        ranked = deserving(uses, self._originals(uses).values(), core.members)
+        block = [fact.id for fact in core.fitting(ranked, self._read("USER.md"))]
+        night.promoted = [name for name in block if name not in core.members]
+        night.demoted = [name for name in core.members if name not in block]
+        return block
+
+    def _heir(self, fact_id: str, planned: dict[str, str]) -> str | None:
+        for _ in range(_LONGEST_SUCCESSION):
+            copies = self._store.index.get([fact_id])
+            if fact_id not in planned and any(not copy.stale for copy in copies):
+                return fact_id
+            following = planned.get(fact_id) or next((copy.replaced_by for copy in copies), None)
+            if not following:
+                break
+            fact_id = following
+        return None
+
+    def _carry_out(self, dream: Dream, block: Sequence[str], at: datetime) -> None:
+        night, folder = dream.night, self._store.folder
+        if night.changes_anything:
+            self._ledger.set_last_night(night)
+        for retirement in night.retired:
+            both = [retirement.id, retirement.in_favour_of]
+            with folder.locked():
+                # Either may have been corrected or edited while the model was thinking.
+                self._store.current(partial(self._store.index.get, both))
+                current = {name: fact.text for name, fact in self._originals(both).items()}
+                if all(name in current and current[name] == dream.texts[name] for name in both):
+                    self._store.retire(retirement.id, at, replaced_by=retirement.in_favour_of)
+        filing.move(self._store, night.filed)
+        with folder.locked():
+            self._write_block(block)
+            if dream.patterns:
+                diary = self._root_file(rem.DIARY)
+                heading = "" if folder.stamp(diary) else "# Dreams\n\n"
+                lines = "".join(f"{line}\n" for line in dream.patterns)
+                purged = self._store.tombstones().ids
+                folder.append(diary, heading + rem.without_citing(purged, lines))
+            if night.examined or night.problem or night.changes_anything:
+                self._report(night, f"## {at:%Y-%m-%d %H:%M}\n\n{night.report()}")
+                log.info("Dreamt. %s", night.report().partition("\n\n")[0].replace("\n", " "))
+
+    def _write_block(self, ids: Sequence[str]) -> None:
+        originals = self._originals(ids)
+        facts = [originals[n] for n in ids if n in originals and "/" in originals[n].path]
+        path, user = self._root_file("MEMORY.md"), self._read("USER.md")
+
+        def change(text: str) -> str:
+            core = CoreFile(text)
+            return core.with_block(core.fitting(facts, user))
+
+        if not (self._store.folder.root / path).is_symlink():
+            edit(self._store.folder, path, change)
+            self._store.sync(path)
+
+    def _restore(self, retirement: Retirement) -> None:
+        copies = self._store.index.get([retirement.id])
+        for stale in copies:
+            if stale.replaced_by == retirement.in_favour_of:
+                if all(copy.stale for copy in copies):
+                    fact = replace(stale, stale=False, stale_at=None, replaced_by=None)
+                    self._store.write_fact(fact, retirement.path)
+                self._store.rewrite(stale.path, partial(without_fact, fact_id=stale.id))
+                return
+
+    def _report(self, night: Night, text: str) -> None:
+        self._store.folder.append(f"memory/dreaming/cca/{night.day}.md", f"{text}\n")
+
+    def _originals(self, ids: Iterable[str]) -> dict[str, Item]:
+        """The facts that are not stale. The index lists a fact before its copy in MEMORY.md."""
+        facts: dict[str, Item] = {}
+        for item in self._store.index.get(list(ids)):
+            if item.kind == "fact" and not item.stale:
+                facts.setdefault(item.id, item)
+        return facts
+
+    def _core(self) -> CoreFile:
+        return CoreFile(self._read("MEMORY.md"))
+
+    def _read(self, name: str) -> str:
+        path = self._root_file(name)
+        return self._store.folder.read(path) if self._store.folder.stamp(path) else ""
+
+    def _root_file(self, name: str) -> str:
+        """Its name on disk, which may be in another letter case."""
+        present = sorted(self._store.folder.walk())
+        return next((path for path in present if path.lower() == name.lower()), name)

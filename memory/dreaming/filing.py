@@ -1,0 +1,80 @@
+"""Moves lasting facts from the daily logs to topic files, line for line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, timedelta
+from functools import partial
+
+from memory.dreaming.light import is_ours
+from memory.dreaming.night import Move
+from memory.facts import parse_fact
+from memory.imports.providers import PROVIDERS
+from memory.records import Category, Item
+from memory.store import Store
+
+# FlipClaw's names, so that a folder that came from it keeps one file for each topic.
+_TOPIC_FILES: dict[Category | None, str] = {
+    "decision": "memory/decisions.md",
+    "preference": "memory/lessons-learned.md",
+    "rule": "memory/lessons-learned.md",
+    "person": "memory/people.md",
+    "technical": "memory/infrastructure.md",
+    "business": "memory/business-context.md",
+}
+_DAILY_LOG = re.compile(r"memory/\d{4}-\d\d-\d\d\.md")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+
+def lines_of(text: str) -> list[str]:
+    """With their endings, whichever kind they are."""
+    return _LINE.findall(text)
+
+
+def is_recent(path: str, today: date) -> bool:
+    """New sessions are given the logs of today and yesterday, so those keep their facts."""
+    return bool(_DAILY_LOG.fullmatch(path)) and path >= f"memory/{today - timedelta(days=1)}.md"
+
+
+def moves_for(facts: Iterable[Item], today: date) -> list[Move]:
+    return [
+        Move(id=fact.id, source=fact.path, target=_TOPIC_FILES[fact.category])
+        for fact in sorted(facts, key=lambda fact: fact.date or "")
+        if fact.category in _TOPIC_FILES
+        and is_ours(fact)
+        and _DAILY_LOG.fullmatch(fact.path)
+        and not is_recent(fact.path, today)
+        # An import has sorted its facts into the sections of their days' notes.
+        and fact.source not in PROVIDERS
+    ]
+
+
+def move(store: Store, moves: Iterable[Move]) -> None:
+    """A line is copied before it is removed, so a kill cannot lose it."""
+    routes: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for one in moves:
+        routes[one.source, one.target].add(one.id)
+    for (source, target), ids in routes.items():
+        # A link is never indexed, so facts that went there would be lost to search.
+        if (store.folder.root / target).is_symlink():
+            continue
+        with store.folder.locked():
+            moving = _lines_holding(store, source, ids)
+            there = _lines_holding(store, target, ids)
+            if missing := [f"{line}\n" for line in moving if line not in there]:
+                title = target.removeprefix("memory/").removesuffix(".md")
+                title = title if title[0].isdigit() else title.replace("-", " ").capitalize()
+                heading = "" if store.folder.stamp(target) else f"# {title}\n\n"
+                store.folder.append(target, heading + "".join(missing))
+            store.sync(target)
+            if moving:
+                store.rewrite(source, partial(_without, set(moving)))
+
+
+def _lines_holding(store: Store, path: str, ids: set[str]) -> list[str]:
+    lines = store.folder.read(path).split("\n") if store.folder.stamp(path) else []
+    return [line for line in lines if (fact := parse_fact(line)) and fact.id in ids]
+
+
+def _without(moved: set[str], text: str) -> str:
+    return "".join(line for line in lines_of(text) if line.strip("\ufeff\r\n") not in moved)

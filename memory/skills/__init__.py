@@ -1,0 +1,1 @@
+"""Turns conversations that hold a reusable procedure into skills."""

@@ -1,0 +1,196 @@
+"""The skills in the folder, the suggestions that wait beside them, and their copies elsewhere."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Literal
+
+from memory.blocks import edit
+from memory.errors import InvalidInput, MemoryFailure, NoSuchItem
+from memory.folder import Folder
+from memory.markdown import is_indexed, read_markdown, split_front_matter
+from memory.records import now
+from memory.skills.document import compose, is_captured, is_untouched
+from memory.store import Store
+
+log = logging.getLogger(__name__)
+
+# No program loads a file of this name, so it is also where a skill waits to be accepted.
+SUGGESTION = "_suggested-update.md"
+_PORTABLE_NAME = re.compile(r"[a-z0-9][a-z0-9-]{0,63}")
+# Tells our copy from a skill that is at home in that folder.
+_COPY_MARK = ".cca-copy"
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    description: str
+    state: Literal["captured", "edited", "hand-written", "waiting"]
+    path: str | None
+    suggestion: str | None
+
+
+class Shelf:
+    def __init__(self, store: Store, copies: Callable[[], Mapping[Path, bool]]) -> None:
+        """`copies` gives folders, each with whether it should hold copies or no longer."""
+        self._store = store
+        self._folder = store.folder
+        self._copies = copies
+
+    def entries(self) -> list[Entry]:
+        files = self._folder.walk("skills")
+        skills = {_name(path): path for path in files if is_indexed(path)}
+        waiting = {_name(path): path for path in files if path.endswith(f"/{SUGGESTION}")}
+        entries = []
+        for name in sorted((skills.keys() | waiting.keys()) - {"."}):
+            path = skills.get(name)
+            try:
+                text = self._folder.read(path or waiting[name])
+            except MemoryFailure:
+                text = ""  # The scan reports it. It still must not be overwritten.
+            summary = read_markdown(f"skills/{name}/SKILL.md", text)[0].text.partition("\n")[0]
+            state: Literal["captured", "edited", "hand-written"] = (
+                "captured"
+                if is_untouched(text)
+                else "edited"
+                if is_captured(text)
+                else "hand-written"
+            )
+            description = summary.partition(": ")[2]
+            entries.append(
+                Entry(name, description, state if path else "waiting", path, waiting.get(name))
+            )
+        return entries
+
+    def find(self, name: str) -> Entry:
+        for entry in sorted(self.entries(), key=lambda entry: entry.name != name):
+            if entry.name.lower() == name.lower():
+                return entry
+        raise NoSuchItem(f"No skill is named {name[:100]!r}. `cca skills list` shows them.")
+
+    def texts(self) -> dict[str, str]:
+        texts = {}
+        for entry in self.entries():
+            with suppress(MemoryFailure):
+                texts[entry.name] = self._folder.read(entry.path or entry.suggestion or "")
+        return texts
+
+    def free_name(self, wanted: str) -> str:
+        top = self._folder.root / "skills"
+        taken = {path.name.lower() for path in top.glob("*")}
+        names = (wanted, *(f"{wanted}-{number}" for number in range(2, len(taken) + 3)))
+        return next(name for name in names if name not in taken)
+
+    def put(self, name: str, text: str, *, trusted: bool) -> str:
+        """Write a skill, or a suggestion where it may not be written. Returns the path."""
+        with self._folder.locked():
+            entry = next((entry for entry in self.entries() if entry.name == name), None)
+            path = f"skills/{name}/{SUGGESTION}"
+            # What is merged with a waiting skill holds its words, and must wait as well.
+            if trusted and (entry is None or entry.state == "captured"):
+                path = (entry and entry.path) or f"skills/{name}/SKILL.md"
+            self._write(path, text)
+        self.share()
+        return path
+
+    def accept(self, name: str) -> Entry:
+        """Put the suggestion in the skill's place. Anyone's own writing is kept beside it."""
+        with self._folder.locked():
+            entry = self.find(name)
+            if not entry.suggestion:
+                raise InvalidInput(f"The skill {entry.name} has no suggestion to accept.")
+            text = self._folder.read(entry.suggestion)
+            if entry.path and entry.state != "captured":
+                self._set_aside(entry.path)
+            self._write(entry.path or f"skills/{entry.name}/SKILL.md", text)
+            (self._folder.root / entry.suggestion).unlink()
+        self.share()
+        return self.find(entry.name)
+
+    def remove(self, name: str, *, suggestion_only: bool = False) -> str | None:
+        """Returns where someone's own writing is kept, if the skill held any."""
+        kept = None
+        with self._folder.locked():
+            entry = self.find(name)
+            if entry.suggestion:
+                (self._folder.root / entry.suggestion).unlink()
+            elif suggestion_only:
+                raise InvalidInput(f"The skill {entry.name} has no suggestion.")
+            if entry.path and not suggestion_only:
+                if entry.state == "captured":
+                    (self._folder.root / entry.path).unlink()
+                else:
+                    kept = self._set_aside(entry.path)
+                self._store.sync(entry.path)
+            with suppress(OSError):
+                (self._folder.root / "skills" / entry.name).rmdir()
+        self.share()
+        return kept
+
+    def share(self) -> None:
+        """Bring the copies up to date. A link would let whoever edits a skill add hooks to it."""
+        # A memory that never had a skill has no copies, and those that it finds are another's.
+        if not (self._folder.root / "skills").is_dir() or not (places := self._copies()):
+            return
+        with self._folder.locked():
+            wanted = {
+                entry.name: compose(
+                    entry.name,
+                    entry.description,
+                    split_front_matter(self._folder.read(entry.path))[1],
+                )
+                for entry in self.entries()
+                if entry.path
+                and entry.state != "hand-written"
+                and _PORTABLE_NAME.fullmatch(entry.name)
+            }
+            for place, holds_copies in places.items():
+                try:
+                    if place.resolve() != (self._folder.root / "skills").resolve():
+                        mirror(place, wanted if holds_copies else {})
+                except (MemoryFailure, OSError) as error:
+                    log.warning("Skills cannot be copied to %s: %s", place, error)
+
+    def _write(self, path: str, text: str) -> None:
+        edit(self._folder, self._folder.confine(path), lambda _: text)
+        if is_indexed(path):
+            self._store.sync(path)
+
+    def _set_aside(self, path: str) -> str:
+        kept = str(PurePosixPath(path).with_name(f"_replaced-{now():%Y%m%d-%H%M%S-%f}.md"))
+        (self._folder.root / path).rename(self._folder.root / kept)
+        return kept
+
+
+def mirror(place: Path, wanted: dict[str, str]) -> None:
+    """Make our copies in `place` these. Other skills there, and copies with edits, stay."""
+    folder = Folder(place)
+    ours = {mark.parent.name for mark in place.glob(f"*/{_COPY_MARK}")}
+    for name in sorted(ours | wanted.keys()):
+        home, path = place / name, f"{name}/SKILL.md"
+        if home.is_symlink() or (home.exists() and name not in ours):
+            continue
+        if folder.stamp(path) and not is_untouched(folder.read(path)):
+            continue
+        if name in wanted:
+            if name not in ours:
+                folder.append(f"{name}/{_COPY_MARK}", "")
+            edit(folder, path, partial(_instead, wanted[name]))
+        else:
+            (place / path).unlink(missing_ok=True)
+            (home / _COPY_MARK).unlink()
+            with suppress(OSError):
+                home.rmdir()
+
+
+def _instead(new: str, _old: str) -> str:
+    return new
+
+
+def _name(path: str) -> str:
+    return str(PurePosixPath(path).parent.relative_to("skills"))

@@ -1,0 +1,94 @@
+"""The tool calls of a conversation, and whether they look like a procedure."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from memory.redaction import redact
+
+FEWEST_STEPS = 5
+KEPT_STEPS = 200
+_LEAST_SCORE = 30
+_DETAIL_CHARS = 500
+# Far more than is kept, so that a secret is not cut in two before it is recognised.
+_REDACTED_CHARS = 5000
+_MAIN_ARGUMENTS = ("command", "file_path", "notebook_path", "path", "pattern", "url", "query")
+_EDITORS = {"write", "edit", "multiedit", "notebookedit", "apply_patch"}
+_SIGNS = [
+    re.compile(r"\b(?:ssh|scp|rsync)\b"),
+    re.compile(r"\b(?:curl|wget)\b|https?://"),
+    re.compile(r"\b(?:pytest|tests?|check|verify|status|health|diff)\b"),
+]
+
+
+class Step(BaseModel):
+    """What was called, and whether it failed. No tool's output or file's content is kept."""
+
+    id: str
+    tool: str
+    detail: str
+    failed: bool = False
+
+    @classmethod
+    def of(cls, call_id: str, tool: str, arguments: Mapping[str, Any]) -> "Step":
+        main = next(filter(None, map(arguments.get, _MAIN_ARGUMENTS)), None)
+        detail = str(main or json.dumps(arguments, ensure_ascii=False))[:_REDACTED_CHARS]
+        return cls(id=call_id, tool=tool, detail=detail)
+
+    def redacted(self) -> "Step":
+        clean = {"detail": redact(self.detail[:_REDACTED_CHARS])[:_DETAIL_CHARS]}
+        return self.model_copy(
+            update=clean | {"id": self.id[:100], "tool": redact(self.tool[:100])}
+        )
+
+
+class _Block(BaseModel):
+    type: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, Any] = {}
+    tool_use_id: str = ""
+    is_error: bool | None = None
+
+
+class _Message(BaseModel):
+    content: list[_Block]
+
+
+class _Entry(BaseModel):
+    message: _Message
+    is_sidechain: bool = Field(False, alias="isSidechain")
+
+
+def read_steps(line: str, steps: dict[str, Step]) -> None:
+    """Add to `steps` the calls and failures on a line of a Claude Code transcript, if any."""
+    try:
+        entry = _Entry.model_validate_json(line) if '"tool_use' in line else None
+    except ValidationError:
+        return
+    for block in entry.message.content if entry and not entry.is_sidechain else ():
+        if block.type == "tool_use":
+            steps[block.id] = Step.of(block.id, block.name, block.input)
+        elif block.is_error and block.tool_use_id in steps:
+            steps[block.tool_use_id].failed = True
+
+
+def looks_like_a_procedure(steps: Sequence[Step], user_turns: int) -> bool:
+    """FlipClaw's score. A task of one prompt counts too, if it got past an error."""
+    last_success = max((n for n, step in enumerate(steps) if not step.failed), default=0)
+    recoveries = sum(step.failed for step in steps[:last_success])
+    changed = {step.detail for step in steps if step.tool.lower() in _EDITORS}
+    details = "\n".join(step.detail for step in steps)
+    score = (
+        2 * min(len(steps), 20)
+        + 3 * min(len({step.tool for step in steps}), 8)
+        + 8 * min(recoveries, 5)
+        + 2 * min(len(changed), 10)
+        + 3 * min(user_turns, 6)
+        + 10 * sum(bool(sign.search(details)) for sign in _SIGNS)
+    )
+    worked_at = user_turns >= 2 or recoveries > 0
+    return len(steps) >= FEWEST_STEPS and worked_at and score >= _LEAST_SCORE

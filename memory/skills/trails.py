@@ -1,0 +1,110 @@
+"""The recent steps of each conversation, kept in the database until they have been judged."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from memory.records import Item
+from memory.skills.steps import KEPT_STEPS, Step
+from memory.tombstones import Tombstones, format_tombstones
+
+# Long enough for someone to come back and flag the conversation.
+_KEPT_SECONDS = 7 * 24 * 3600
+_STEPS = TypeAdapter(list[Step])
+
+_trails = sa.Table(
+    "memory_steps",
+    sa.MetaData(),
+    sa.Column("owner", sa.String, primary_key=True),
+    sa.Column("conversation_id", sa.String, primary_key=True),
+    sa.Column("steps", sa.Text),
+    sa.Column("unjudged", sa.Integer),
+    sa.Column("flagged", sa.Boolean),
+    sa.Column("attempts", sa.Integer),
+    sa.Column("changed_at", sa.Double),
+    sa.Column("due_at", sa.Double),
+)
+
+
+@dataclass(frozen=True)
+class Trail:
+    owner: str
+    conversation_id: str
+    steps_json: str = "[]"
+    unjudged: int = 0
+    """How many of the steps the model has not seen."""
+    flagged: bool = False
+    attempts: int = 0
+    changed_at: float = 0
+    due_at: float | None = None
+
+    @property
+    def steps(self) -> list[Step]:
+        return _STEPS.validate_json(self.steps_json)
+
+
+class Trails:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+
+    def extend(
+        self, owner: str, conversation_id: str, steps: Sequence[Step], wait: float, *, flag: bool
+    ) -> None:
+        """Steps that are known already add nothing."""
+        row, moment = _of(owner, conversation_id), time.time()
+        clean = [step.redacted() for step in steps[-KEPT_STEPS:]]
+        with self._engine.begin() as db:
+            # Writing first takes the lock, so that no other writer comes between read and write.
+            db.execute(_trails.delete().where(_trails.c.changed_at < moment - _KEPT_SECONDS))
+            found = db.execute(_trails.select().where(row)).first()
+            trail = Trail(*found) if found else Trail(owner, conversation_id)
+            known = trail.steps
+            ids = {step.id for step in known}
+            new = [step for step in clean if step.id not in ids]
+            if new or flag:
+                db.execute(_trails.delete().where(row))
+                values = {
+                    "owner": owner,
+                    "conversation_id": conversation_id,
+                    "steps": _STEPS.dump_json([*known, *new][-KEPT_STEPS:]).decode(),
+                    "unjudged": trail.unjudged + len(new),
+                    "flagged": trail.flagged or flag,
+                    "attempts": 0,
+                    "changed_at": moment,
+                    "due_at": trail.due_at if trail.flagged and not flag else moment + wait,
+                }
+                db.execute(_trails.insert(), values)
+
+    def hurry(self, owner: str, conversation_id: str) -> None:
+        waiting = _of(owner, conversation_id) & (_trails.c.unjudged > 0)
+        with self._engine.begin() as db:
+            db.execute(_trails.update().where(waiting).values(due_at=time.time()))
+
+    def next_due(self) -> Trail | None:
+        due = _trails.select().where(_trails.c.due_at <= time.time()).order_by(_trails.c.due_at)
+        with self._engine.connect() as db:
+            row = db.execute(due.limit(1)).first()
+        return Trail(*row) if row else None
+
+    def settle(self, trail: Trail, **values: object) -> None:
+        """A trail that has grown meanwhile stays due."""
+        same = _of(trail.owner, trail.conversation_id) & (_trails.c.changed_at == trail.changed_at)
+        with self._engine.begin() as db:
+            db.execute(_trails.update().where(same).values(values))
+
+    def erase(self, fact: Item) -> None:
+        """Drop the steps of the conversation that a fact came from, and any that quote it."""
+        wording = Tombstones.parse(format_tombstones(fact.text, []))
+        with self._engine.begin() as db:
+            for trail in [Trail(*row) for row in db.execute(_trails.select())]:
+                if trail.conversation_id == fact.conversation_id or any(
+                    wording.scrub(step.detail) != step.detail for step in trail.steps
+                ):
+                    db.execute(_trails.delete().where(_of(trail.owner, trail.conversation_id)))
+
+
+def _of(owner: str, conversation_id: str) -> sa.ColumnElement[bool]:
+    return (_trails.c.owner == owner) & (_trails.c.conversation_id == conversation_id)
