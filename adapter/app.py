@@ -1,8 +1,6 @@
 """Builds the server's parts and owns their lifetimes."""
 
 import asyncio
-import logging
-import threading
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
@@ -17,16 +15,12 @@ from adapter.api.guards import Guards
 from adapter.api.mcp import mount_mcp
 from adapter.chat.service import Chat
 from adapter.database import open_database
-from adapter.hooks.sweep import catch_up
 from adapter.keys import Keys
 from adapter.memories import open_memory
 from adapter.metrics import Metrics
+from adapter.schedule.chores import build_scheduler
+from adapter.schedule.jobs import Jobs
 from adapter.settings import Settings
-from memory import Memory
-
-log = logging.getLogger(__name__)
-
-_PRUNE_EVERY_SECONDS = 3600
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -44,10 +38,10 @@ def create_app(settings: Settings) -> FastAPI:
                 memory.start()
                 stack.push_async_callback(asyncio.to_thread, memory.close)
                 await stack.enter_async_context(mcp)
-                if settings.sweep_minutes:
-                    stack.callback(asyncio.create_task(_sweep_regularly(settings, memory)).cancel)
             stack.push_async_callback(chat.pool.close)
-            stack.callback(asyncio.create_task(_prune_regularly(chat)).cancel)
+            await stack.enter_async_context(
+                build_scheduler(settings, engine, chat, memory).running()
+            )
             yield
 
     # The documentation pages would load scripts from another host.
@@ -64,28 +58,6 @@ def create_app(settings: Settings) -> FastAPI:
         app.state.memory = memory
         app.include_router(memory_routes.router)
         app.include_router(turns.router)
-        mcp = mount_mcp(app, memory)
+        mcp = mount_mcp(app, memory, Jobs(engine))
         metrics.queue_depth.set_function(lambda: memory.status().queue_depth)
     return app
-
-
-async def _prune_regularly(chat: Chat) -> None:
-    while True:
-        try:
-            await chat.prune()
-        except Exception:
-            log.exception("Old sessions could not be pruned")
-        await asyncio.sleep(_PRUNE_EVERY_SECONDS)
-
-
-async def _sweep_regularly(settings: Settings, memory: Memory) -> None:
-    stopping = threading.Event()
-    try:
-        while True:
-            try:
-                await asyncio.to_thread(catch_up, settings, memory, stopping.is_set)
-            except Exception:
-                log.exception("Claude Code's transcripts could not be swept")
-            await asyncio.sleep(settings.sweep_minutes * 60)
-    finally:
-        stopping.set()

@@ -14,11 +14,12 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    field_validator,
     model_validator,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict, SettingsError
 
-from adapter.errors import SetupError
+from adapter.errors import BadRequest, SetupError
 from adapter.places import (
     DEFAULT_HOST,
     DEFAULT_PORT,
@@ -28,6 +29,7 @@ from adapter.places import (
     env_file,
     local_url,
 )
+from adapter.schedule.timing import Timing, zone_name
 
 __all__ = [
     "ENV_FILE_ENCODING",
@@ -159,11 +161,37 @@ class Settings(BaseSettings):
     sweep_minutes: NonNegativeFloat = Field(
         15, description="Time between the server's sweeps while the hooks are installed, or `0`."
     )
+    dream_schedule: Annotated[str, Lower] = Field(
+        "0 4 * * *", description="When the memory dreams: a cron expression, an interval or `off`."
+    )
+    timezone: str | None = Field(
+        None, description="Time zone of dreaming and of new jobs, instead of the machine's."
+    )
+    skill_capture: bool = Field(True, description="Write skills from multi-step tasks.")
+    skill_copies: Annotated[list[AbsolutePath], NoDecode, BeforeValidator(_split_commas)] = Field(
+        [], description="Other programs' skill folders, which get copies of captured skills."
+    )
 
     @property
     def url(self) -> str:
         """Where a client on this machine reaches the server."""
         return local_url(self.host, self.port)
+
+    @field_validator("dream_schedule")
+    @classmethod
+    def _check_schedule(cls, value: str) -> str:
+        try:
+            return value if value == "off" else Timing.parse(value).schedule
+        except BadRequest as error:
+            raise ValueError(str(error)) from error
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, value: str | None) -> str | None:
+        try:
+            return value and zone_name(value)
+        except BadRequest as error:
+            raise ValueError(str(error)) from error
 
     @model_validator(mode="after")
     def _need_key_beyond_loopback(self) -> Self:

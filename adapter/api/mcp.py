@@ -8,16 +8,18 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from adapter.memories.tools import Context, memory_server
+from adapter.schedule.jobs import Jobs
+from adapter.schedule.tools import job_tools
 from memory import Memory
 
 _MAX_BODY_BYTES = 64 * 2**20
 
 
-def mount_mcp(app: FastAPI, memory: Memory) -> AbstractAsyncContextManager[None]:
+def mount_mcp(app: FastAPI, memory: Memory, jobs: Jobs) -> AbstractAsyncContextManager[None]:
     """Add /mcp. It answers while the returned context is open."""
     # Stateless, so that a client carries on across a restart and each call is its own key's.
     sessions = StreamableHTTPSessionManager(
-        memory_server(memory, owner=_owner, aliases=True),
+        memory_server(memory, owner=_owner, aliases=True, extension=job_tools(jobs)),
         json_response=True,
         stateless=True,
         max_request_body_size=_MAX_BODY_BYTES,

@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
+from collections import deque
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import memory
 from adapter.chat.client import Client
 from adapter.chat.tables import Conversation
+from adapter.claude import events
 from adapter.claude.messages import Message
+from memory.skills.steps import Step
 
 log = logging.getLogger(__name__)
 
@@ -89,3 +92,33 @@ async def capture(
         await asyncio.to_thread(store.capture, exchange)
     except Exception:
         log.exception("An exchange of conversation %s could not be queued", conversation.id)
+
+
+class Steps:
+    """The tool calls of one request, for skill capture."""
+
+    def __init__(self) -> None:
+        self._steps: list[Step] = []
+        self._running: deque[Step] = deque()
+
+    def take(self, event: events.Event) -> None:
+        match event:
+            case events.ToolStarted(name, arguments, entry):
+                self._steps.append(Step.of(f"{entry}-{len(self._steps)}", name, arguments))
+                self._running.append(self._steps[-1])
+            case events.ToolFinished(failed, _) if self._running:
+                self._running.popleft().failed = failed
+            case events.ClientToolsCalled(calls, _):
+                self._steps += [Step.of(call.id, call.name, call.arguments) for call in calls]
+
+    async def record(
+        self, store: memory.Memory, client: Client, conversation: Conversation
+    ) -> None:
+        if not self._steps or client.is_automatic(client.messages[prompt_index(client.messages)]):
+            return
+        try:
+            await asyncio.to_thread(
+                store.skills.record, conversation.owner, conversation.key, self._steps
+            )
+        except Exception:
+            log.exception("The tool calls of conversation %s could not be noted", conversation.id)

@@ -18,17 +18,19 @@ from adapter.chat.records import Records
 from adapter.chat.request import ChatRequest
 from adapter.chat.sessions import Opened, Sessions
 from adapter.chat.tables import Conversation
-from adapter.chat.turn import Turn
+from adapter.chat.turn import Charge, Turn
 from adapter.claude.failures import CRASHED
 from adapter.claude.launch import Launch
 from adapter.claude.pool import Pool
 from adapter.claude.transcript import delete_transcript
 from adapter.errors import NotFound, Unavailable, UpstreamFailed
-from adapter.memories.tools import memory_server
+from adapter.memories.tools import Extension, memory_server
 from adapter.metrics import Metrics
 from adapter.paths import private_dir
+from adapter.schedule.jobs import Jobs
+from adapter.schedule.tools import Maker, job_tools
 from adapter.settings import Settings
-from memory import Memory
+from memory import LOCAL_OWNER, Memory
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Chat:
         self._settings = settings
         self._memory = memory
         self._metrics = metrics
+        self._jobs = Jobs(engine)
         self._sessions = Sessions(settings, self.records, self.pool)
         self._standing_locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
@@ -55,6 +58,10 @@ class Chat:
                 if isinstance(update, Started):
                     self._metrics.first_token.observe(time.monotonic() - began)
                 yield update
+
+    def complete_unattended(self, client: Client, charge: Charge) -> AsyncGenerator[Update]:
+        """Answer a scheduled job, which pays for each model call and cannot make more jobs."""
+        return self._run(client, Locator(self.records, client, self._sessions.is_running), charge)
 
     async def reset(self, owner: str, name: str) -> int:
         """Drop a conversation, or all of an agent's. Returns how many there were."""
@@ -83,15 +90,22 @@ class Chat:
         agent_id = None if request.conversation_id else client.agent_id
         return self._standing_locks.setdefault((key, agent_id), asyncio.Lock())
 
-    async def _run(self, client: Client, locator: Locator) -> AsyncGenerator[Update]:
+    async def _run(
+        self, client: Client, locator: Locator, charge: Charge | None = None
+    ) -> AsyncGenerator[Update]:
         while True:
             place = locator.locate()
             conversation = place.conversation
             rights = client.rights(conversation.session_key)
             memory = self._memory if rights.memory else None
             try:
-                opened = await self._open(client, place, rights, memory)
-                turn = Turn(client, place, opened, self.records, self.pool, self._metrics, memory)
+                if charge:
+                    await charge()
+                jobs = None if charge else self._job_tools(client, conversation, rights)
+                opened = await self._open(client, place, rights, memory, jobs)
+                turn = Turn(
+                    client, place, opened, self.records, self.pool, self._metrics, memory, charge
+                )
                 try:
                     async with aclosing(turn.run()) as updates:
                         async for update in updates:
@@ -106,7 +120,12 @@ class Chat:
                     await self._forget([conversation])
 
     async def _open(
-        self, client: Client, place: Place, rights: Rights, memory: Memory | None
+        self,
+        client: Client,
+        place: Place,
+        rights: Rights,
+        memory: Memory | None,
+        jobs: Extension | None,
     ) -> Opened:
         request, conversation = client.request, place.conversation
         launch = Launch(
@@ -125,7 +144,10 @@ class Chat:
             servers = {}
             if memory:
                 servers["memory"] = memory_server(
-                    memory, owner=conversation.owner, conversation_id=conversation.key
+                    memory,
+                    owner=conversation.owner,
+                    conversation_id=conversation.key,
+                    extension=jobs,
                 )
             opened = await self._sessions.start(client, place, launch, servers)
         self._metrics.turns.labels(opened.how).inc()
@@ -138,6 +160,19 @@ class Chat:
             opened.why,
         )
         return opened
+
+    def _job_tools(
+        self, client: Client, conversation: Conversation, rights: Rights
+    ) -> Extension | None:
+        if conversation.owner != LOCAL_OWNER:
+            return None
+        maker = Maker(
+            conversation.agent_id,
+            conversation.agent_name,
+            client.request.model,
+            rights.native.names,
+        )
+        return job_tools(self._jobs, maker)
 
     def _workspace(self, conversation: Conversation) -> Path:
         given = self._settings.agent_workspaces

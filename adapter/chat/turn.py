@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -24,6 +24,9 @@ from memory import Memory
 
 log = logging.getLogger(__name__)
 
+Charge = Callable[[], Awaitable[None]]
+"""Counts one model call against the daily cap, or raises."""
+
 
 @dataclass
 class Turn:
@@ -35,10 +38,14 @@ class Turn:
     metrics: Metrics
     # None when this request may not use it.
     memory: Memory | None
+    # Set for a scheduled job, whose first model call is counted before the turn begins.
+    charge: Charge | None = None
     # Whether the process is known to have taken up the request.
     accepted: bool = False
     _recalled: list[str] = field(default_factory=list)
     _holds_whole_history: bool = True
+    _model_calls: int = 0
+    _steps: remember.Steps = field(default_factory=remember.Steps)
 
     async def run(self) -> AsyncGenerator[Update]:
         """Stream the answer. Unless it completes, the process is stopped with its tools."""
@@ -91,6 +98,7 @@ class Turn:
     async def _take(self, event: events.Event, answer: Answer) -> list[Content | Reasoning]:
         self.accepted |= isinstance(event, events.PromptAccepted | events.ModelStarted)
         updates = list(answer.take(event))
+        self._steps.take(event)
         match event:
             case events.ToolStarted(entry=entry):
                 await self._save(Ending("stop", Kind.UNFINISHED, entry, text=answer.text))
@@ -99,6 +107,9 @@ class Turn:
             case events.ModelStarted(prompt_tokens, cached_tokens):
                 self.metrics.tokens.labels("input").inc(prompt_tokens - cached_tokens)
                 self.metrics.tokens.labels("cached").inc(cached_tokens)
+                self._model_calls += 1
+                if self.charge and self._model_calls > 1:
+                    await self.charge()
             case events.ModelStopped(output_tokens):
                 self.metrics.tokens.labels("output").inc(output_tokens)
         return updates
@@ -111,9 +122,12 @@ class Turn:
         # A summarised or lost history must never match the whole one that a client may send.
         fingerprint = fingerprints[-1] if self._holds_whole_history else uuid.uuid4().hex
         checkpoint = await self._save(ending, fingerprint, self._alias(history, fingerprints))
-        if self.memory and not ending.calls:
+        # Nobody said a job's prompt now, and its result has a log of its own.
+        if self.memory and not self.charge:
             conversation = self.place.conversation
-            await remember.capture(self.memory, client, conversation, history, fingerprints)
+            await self._steps.record(self.memory, client, conversation)
+            if not ending.calls:
+                await remember.capture(self.memory, client, conversation, history, fingerprints)
         return checkpoint
 
     def _alias(self, history: list[Message], fingerprints: list[str]) -> str | None:

@@ -55,6 +55,10 @@ class Native(Flag):
     FILES = READ | WRITE
     ALL = FILES | SHELL | FETCH | SEARCH
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(str(right.name).lower() for right in self)
+
 
 _NATIVE_TOOLS = {
     Native.READ: ("Read", "Glob", "Grep"),

@@ -16,11 +16,16 @@ def mcp() -> None:
     from adapter.hooks.projects import project_of
     from adapter.memories.opening import command_memory
     from adapter.memories.tools import memory_server
+    from adapter.schedule.jobs import Jobs
+    from adapter.schedule.tools import job_tools
     from memory import LOCAL_OWNER
 
     with command_memory() as memory:
         project = project_of(str(Path.cwd()))
-        server = memory_server(memory, owner=LOCAL_OWNER, project=project, aliases=True)
+        jobs = job_tools(Jobs(memory.engine))
+        server = memory_server(
+            memory, owner=LOCAL_OWNER, project=project, aliases=True, extension=jobs
+        )
 
         async def serve() -> None:
             async with stdio_server() as (incoming, outgoing):

@@ -42,6 +42,9 @@ def setup(
     openclaw_plugin: Annotated[
         bool | None, typer.Option(help="Give OpenClaw's other models the memory too.")
     ] = None,
+    openclaw_dreaming: Annotated[
+        bool | None, typer.Option(help="Leave OpenClaw's own dreaming on in a shared workspace.")
+    ] = None,
     yes: Yes = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -53,6 +56,16 @@ def setup(
     from adapter.install.setup import set_up
 
     tools = native_tools.value if native_tools else None
-    flags = Flags(port, service, openclaw, default_model, memory_dir, tools, hooks, openclaw_plugin)
+    flags = Flags(
+        port,
+        service,
+        openclaw,
+        default_model,
+        memory_dir,
+        tools,
+        hooks,
+        openclaw_plugin,
+        openclaw_dreaming,
+    )
     terminal = Terminal(take_defaults=yes or (dry_run and not sys.stdin.isatty()))
     set_up(flags, terminal, yes=yes, dry_run=dry_run)

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 _SOURCE = "claude-code"
 _CHARS_PER_TOKEN = 4
 _INSTRUCTION_TOKENS = 1500
+_SKILL_SECONDS = 24 * 60 * 60
 _SEEN_SECONDS = 30 * 24 * 60 * 60
 
 
@@ -110,11 +111,11 @@ class Sweep:
             for entries in self._read(path, transcript):
                 for entry in entries:
                     entry.content = redact(entry.content)
-                if entries:
+                steps = transcript.take_steps() if _is_recent(path) else []
+                if entries or steps:
                     project = project_of(transcript.start.cwd)
-                    self._spool.add(
-                        batch.model_copy(update={"messages": entries, "project": project})
-                    )
+                    parts = {"messages": entries, "steps": steps, "project": project}
+                    self._spool.add(batch.model_copy(update=parts))
                 transcript.keep_place()
             if ended and transcript.start.cwd:
                 self._spool.add(batch.model_copy(update={"ended": True}))
@@ -155,6 +156,13 @@ class Sweep:
             # A session's row goes only after its file, which may have gone since it was opened.
             row = db.scalar(sa.select(ClaudeSession.id).where(ClaudeSession.id == path.stem))
             return row is not None or not path.exists()
+
+
+def _is_recent(transcript: Path) -> bool:
+    """Old history yields no skills, whose calls the estimate of its cost leaves out."""
+    with suppress(FileNotFoundError):
+        return transcript.stat().st_mtime > time.time() - _SKILL_SECONDS
+    return False
 
 
 def catch_up(

@@ -12,6 +12,7 @@ from adapter.install.system import write_private
 from adapter.memories.batch import Entry
 from memory import InvalidInput
 from memory.records import digest
+from memory.skills.steps import KEPT_STEPS, Step, read_steps
 from memory.transcripts import read_transcript
 
 _BATCH_CHARS = 500_000
@@ -39,6 +40,7 @@ def bookmark_file(transcript: Path) -> Path:
 class Transcript:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._steps: dict[str, Step] = {}
         try:
             self._mark = _Bookmark.model_validate_json(bookmark_file(path).read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -58,6 +60,11 @@ class Transcript:
                 self._mark.check = _check(file, self._mark.offset)
                 yield entries
 
+    def take_steps(self) -> list[Step]:
+        """The latest tool calls that were read since this was last called, free of secrets."""
+        steps, self._steps = list(self._steps.values())[-KEPT_STEPS:], {}
+        return [step.redacted() for step in steps]
+
     def keep_place(self) -> None:
         """The next reading starts after the last list that `read` gave."""
         write_private(bookmark_file(self._path), self._mark.model_dump_json().encode())
@@ -75,6 +82,7 @@ class Transcript:
         return entries if self._mark.offset > began else None
 
     def _entries(self, line: str) -> Iterator[Entry]:
+        read_steps(line, self._steps)
         for message in read_transcript([line]):
             if not self.start.cwd:
                 self._mark.start = Start.model_validate_json(line)

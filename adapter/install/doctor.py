@@ -240,6 +240,14 @@ def check_openclaw(settings: Settings) -> Iterator[Finding]:
         yield warn("openclaw", f"{version} is older than {tested}.", "Run `openclaw update`.")
     else:
         yield ok("openclaw", version)
+    if lookup(openclaw.config(), provider.DREAMING) is not False and provider.shares_dreams(
+        openclaw, settings
+    ):
+        yield warn(
+            "dreaming",
+            f"Both OpenClaw and the adapter dream in {settings.memory_dir}.",
+            "Run `cca setup --no-openclaw-dreaming`, or set ADAPTER_DREAM_SCHEDULE=off.",
+        )
     entry = lookup(openclaw.config(), provider.ENTRY)
     if not entry:
         report = fail if registered else warn

@@ -28,6 +28,8 @@ class Choices:
     default_model: bool
     hooks: bool = False
     plugin: OpenClaw | None = None
+    sole_dreamer: bool = False
+    """OpenClaw's own dreaming is to be off."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ PROVIDER = "claude-code"
 ENTRY = f"models.providers.{PROVIDER}"
 DEFAULT_MODEL = "agents.defaults.model"
 _ALLOWED_MODELS = "agents.defaults.modelPolicy.allow"
+DREAMING = "plugins.entries.memory-core.config.dreaming.enabled"
 _ANY_OF_OURS = f"{PROVIDER}/*"
 COMPAT = ("supportsPromptCacheKey", "sendSessionAffinityHeaders", "supportsReasoningEffort")
 HEADER = "X-Adapter-Client"
@@ -76,6 +77,14 @@ def is_ours(name: str | None) -> bool:
     return (name or "").startswith(f"{PROVIDER}/")
 
 
+def shares_dreams(openclaw: OpenClaw, settings: Settings) -> bool:
+    """Whether the adapter dreams in the workspace that OpenClaw's own dreaming writes to."""
+    if not settings.memory_enabled or settings.dream_schedule == "off":
+        return False
+    agent = openclaw.default_agent
+    return agent is not None and agent.workspace.resolve() == settings.memory_dir.resolve()
+
+
 def is_registered(openclaw: OpenClaw, record: Record) -> bool:
     """Whether an earlier set-up got as far as changing OpenClaw."""
     config, before = openclaw.config(), record.get(PART).get("before", {})
@@ -106,6 +115,11 @@ def plan(choices: Choices, record: Record) -> list[Change]:
     if (allowed := lookup(config, _ALLOWED_MODELS)) and _ANY_OF_OURS not in allowed:
         values[_ALLOWED_MODELS] = [*allowed, _ANY_OF_OURS]
         lines.append(f"{_ANY_OF_OURS} among the allowed models")
+    if choices.sole_dreamer and lookup(config, DREAMING) is not False:
+        values[DREAMING] = False
+        lines.append(
+            "its own dreaming off, as the adapter dreams there (--openclaw-dreaming keeps it)"
+        )
     if not values:
         return []
     lines += comments_notice(openclaw)
@@ -145,6 +159,8 @@ def undo(record: Record) -> list[Change]:
     if DEFAULT_MODEL in known["before"]:
         previous = primary(known["before"][DEFAULT_MODEL]) or "as it was"
         lines.append(f"the default model {previous}, unless you have chosen another since")
+    if DREAMING in known["before"]:
+        lines.append("its own dreaming as it was")
     return [Change("\n".join(lines), restore)]
 
 
@@ -158,6 +174,8 @@ def restoration(config: Config, known: dict[str, Any]) -> Config:
         values[DEFAULT_MODEL] = _without_ours(model, before.get(DEFAULT_MODEL))
     if _ALLOWED_MODELS in before and (allowed := lookup(config, _ALLOWED_MODELS)):
         values[_ALLOWED_MODELS] = [name for name in allowed if name != _ANY_OF_OURS]
+    if DREAMING in before and lookup(config, DREAMING) is False:
+        values[DREAMING] = before[DREAMING]
     values = {path: value for path, value in values.items() if value != lookup(config, path)}
     # Objects that set-up made go too, from the inside out, if nothing else is in them.
     for parent in sorted(known["created"], key=len, reverse=True):
@@ -183,8 +201,8 @@ def _restore(openclaw: OpenClaw, known: dict[str, Any]) -> None:
     config = openclaw.config()
     if would_halve(config, known):
         values = restoration(config, known)
-        if references := {p: v for p, v in values.items() if p.startswith("agents")}:
-            openclaw.patch(references)
+        if others := {p: v for p, v in values.items() if p.startswith(("agents", "plugins"))}:
+            openclaw.patch(others)
         found = lookup(config, ENTRY) or {}
         pieces = ["models[0]"] * len(found.get("models", []))
         for piece in pieces + [name for name in ("apiKey", "headers") if name in found]:

@@ -49,6 +49,7 @@ class Flags:
     native_tools: str | None = None
     hooks: bool | None = None
     plugin: bool | None = None
+    openclaw_dreaming: bool | None = None
 
 
 class Dialogue(Protocol):
@@ -101,6 +102,10 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
     texts["api_key"] = key.get_secret_value()
     if workspaces:
         texts["agent_workspaces"] = json.dumps(workspaces, default=str, ensure_ascii=False)
+    apart = agent and memory_dir.resolve() != agent.workspace.resolve()
+    # A comma would split the folder's name, as the setting is a list.
+    if agent and apart and not settings.skill_copies and "," not in str(agent.workspace):
+        texts["skill_copies"] = str(agent.workspace / "skills")
     variables = envfile.from_shell()
     # A relative path in the shell would mean another place to the service.
     for name, value in settings:
@@ -108,14 +113,22 @@ def choose(settings: Settings, flags: Flags, record: Record, user: Dialogue) -> 
             texts[name] = str(value)
     variables |= {f"{ENV_PREFIX}{name.upper()}": text for name, text in texts.items()}
     plugin_host = found if with_plugin else None
-    return Choices(settings, variables, service, openclaw, default_model, with_hooks, plugin_host)
+    # Offered once, so someone who keeps or restores OpenClaw's dreaming is not asked again.
+    keeps = (
+        earlier.get("shares_dreams") if flags.openclaw_dreaming is None else flags.openclaw_dreaming
+    )
+    sole_dreamer = bool(openclaw and not keeps and provider.shares_dreams(openclaw, settings))
+    return Choices(
+        settings, variables, service, openclaw, default_model, with_hooks, plugin_host, sole_dreamer
+    )
 
 
 def answers(choices: Choices) -> dict[str, bool]:
     """What the next run needs, to propose the same. Other answers are in the env file."""
     given = {"service": choices.service}
     if choices.openclaw:
-        return given | {"default_model": choices.default_model}
+        shares = provider.shares_dreams(choices.openclaw, choices.settings)
+        return given | {"default_model": choices.default_model, "shares_dreams": shares}
     return given | ({"openclaw": False} if shutil.which("openclaw") else {})
 
 
@@ -195,8 +208,9 @@ def _memory_dir(settings: Settings, flag: Path | None, agent: Agent | None, user
         in_use = "memory_dir" in settings.model_fields_set or any(folder.glob("[!.]*"))
         if agent and agent.workspace != folder:
             user.say(
-                "The memory can be in OpenClaw's workspace. Then both share it, and Claude Code "
-                f"works there too.\n  shared:    {agent.workspace}\n  separate:  {folder}"
+                "The memory can be in OpenClaw's workspace. Then both share it, Claude Code works "
+                "there too, and the adapter's dreaming takes the place of OpenClaw's."
+                f"\n  shared:    {agent.workspace}\n  separate:  {folder}"
             )
             folder = folder if in_use else agent.workspace
         folder = Path(user.ask("Memory folder", str(folder)))

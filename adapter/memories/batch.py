@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from memory import Conversation, Memory, Message
 from memory.records import Role, now
+from memory.skills.steps import KEPT_STEPS, Step
 
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 
@@ -24,11 +25,14 @@ class Batch(BaseModel):
     source: _Name = "api"
     project: _Name | None = None
     messages: list[Entry] = Field([], max_length=50_000)
+    steps: list[Step] = Field([], max_length=KEPT_STEPS)
+    """Tool calls, for skill capture."""
     ended: bool = False
 
     def enter(self, memory: Memory, owner: str) -> None:
         said = [Message(m.role, m.content, id=m.id, at=m.at) for m in self.messages]
         started_at = next((message.at for message in said if message.at), now())
         memory.capture(Conversation(self.id, self.source, started_at, said, owner, self.project))
+        memory.skills.record(owner, self.id, self.steps)
         if self.ended:
             memory.close_conversation(self.id, owner=owner)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pydantic import SecretStr
@@ -27,6 +29,8 @@ def open_memory(settings: Settings, engine: Engine) -> Memory:
         daily_calls=settings.memory_daily_calls,
         recall_items=settings.recall_items,
         recall_chars=settings.recall_chars,
+        skill_capture=settings.skill_capture,
+        skill_copies=partial(_skill_copies, settings),
     )
 
 
@@ -75,6 +79,15 @@ def embedder(settings: Settings) -> Embedder | None:
         key = _reveal(settings.embedding_api_key)
         return RemoteEmbedder(settings.embedding_base_url, settings.embedding_model, key)
     return LocalEmbedder(settings.embedding_model)
+
+
+def _skill_copies(settings: Settings) -> dict[Path, bool]:
+    """Claude Code in the terminal has the skills for as long as it has the hooks."""
+    from adapter.claude.signin import environment
+    from adapter.hooks.sweep import installed_file
+
+    terminal = {environment().config_dir / "skills": installed_file().exists()}
+    return terminal | dict.fromkeys(settings.skill_copies, True)
 
 
 def _reveal(key: SecretStr | None) -> str | None:

@@ -48,6 +48,14 @@ class Tool(BaseModel):
         """Text, or something to send as JSON."""
 
 
+@dataclass(frozen=True)
+class Extension:
+    """Further tools for the same server, and how to make the caller that they need."""
+
+    tools: tuple[type[Tool], ...] = ()
+    caller: Callable[..., Caller] = Caller
+
+
 class SaveMemory(Tool):
     """Save one lasting fact for all of the user's agents. To correct a fact, search for it first
     and give its id in `replaces`. Never save passwords or keys."""
@@ -253,9 +261,11 @@ def memory_server(
     conversation_id: str | None = None,
     project: str | None = None,
     aliases: bool = False,
+    extension: Extension | None = None,
 ) -> Server[Any]:
     """An MCP server that acts for `owner`, or for whomever that function finds in a request."""
-    tools = {tool.name: tool for tool in _TOOLS + (_ALIASES if aliases else [])}
+    more = extension or Extension()
+    tools = {tool.name: tool for tool in [*_TOOLS, *(_ALIASES if aliases else []), *more.tools]}
 
     async def list_tools(_context: Context, _params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_describe(tool) for tool in tools.values()])
@@ -270,7 +280,7 @@ def memory_server(
         except ValidationError as error:
             problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
             return _result(f"Wrong arguments. {'; '.join(problems[:5])}", is_error=True)
-        caller = Caller(
+        caller = more.caller(
             memory, owner if isinstance(owner, str) else owner(context), conversation_id, project
         )
         try:

@@ -1,0 +1,159 @@
+"""`cca jobs`. Jobs are kept in the database, and the server runs them."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adapter.cli._terminal import AsJson, printable
+from adapter.cli.setup import NativeTools
+from adapter.errors import Unavailable
+
+if TYPE_CHECKING:
+    from sqlalchemy import Engine
+
+    from adapter.schedule.jobs import Jobs
+    from adapter.settings import Settings
+
+app = typer.Typer(help="Run prompts on a schedule.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The job's name.")]
+
+
+@contextmanager
+def _opened() -> Iterator[tuple["Jobs", "Settings", "Engine"]]:
+    from adapter.database import open_database
+    from adapter.schedule.jobs import Jobs
+    from adapter.settings import load_settings
+
+    settings = load_settings()
+    engine = open_database(settings.db_path)
+    try:
+        yield Jobs(engine), settings, engine
+    finally:
+        engine.dispose()
+
+
+def _show(as_json: bool, value: object, *lines: str) -> None:
+    print(json.dumps(value, indent=2) if as_json else printable("\n".join(lines)))
+
+
+def _job_line(job: dict[str, Any]) -> str:
+    when = " ".join(filter(None, [job["schedule"], job["timezone"]]))
+    following = "paused" if job["paused"] else f"next {job['next_run']}"
+    tools = ", ".join(job["tools"]) or "none"
+    return (
+        f"{job['name']}  [{when}]  {following}  last: {job['last_status'] or '-'}  tools: {tools}"
+    )
+
+
+def _run_lines(run: dict[str, Any]) -> str:
+    heading = f"{run['started_at']}  {run['status']}"
+    return "\n".join(filter(None, [heading, run["error"], run["result"]]))
+
+
+@app.command()
+def add(
+    name: Name,
+    prompt: Annotated[str, typer.Argument(help="What to do. Each run is a new chat.")],
+    schedule: Annotated[
+        str, typer.Option(help="A cron expression, or an interval such as 30m, 2h or 1d.")
+    ],
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin.")] = None,
+    agent: Annotated[
+        str | None, typer.Option(help="Whose workspace: an agent's id, or openclaw:<name>.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="Instead of ADAPTER_CLAUDE_MODEL.")] = None,
+    native_tools: Annotated[
+        NativeTools | None,
+        typer.Option(case_sensitive=False, help="Default: all, or none for an OpenClaw agent."),
+    ] = None,
+    timeout: Annotated[str, typer.Option(help="Time limit of one run.")] = "10m",
+    webhook: Annotated[str | None, typer.Option(help="A URL to post results to.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Schedule a prompt."""
+    from adapter.api.requests import resolve_model
+    from adapter.schedule.agents import find_maker
+    from adapter.schedule.jobs import Job
+    from adapter.schedule.timing import Timing, duration
+
+    with _opened() as (jobs, settings, engine):
+        timing = Timing.parse(schedule, timezone or settings.timezone)
+        maker = find_maker(settings, engine, agent, native_tools)
+        job = Job(
+            name=name.lower(),
+            prompt=prompt,
+            agent_id=maker.agent_id,
+            agent_name=maker.agent_name,
+            model=model and resolve_model(model, settings),
+            tools=list(maker.tools),
+            timeout=duration(timeout) or 0,
+            webhook=webhook,
+        )
+        jobs.add(job, timing)
+        view = jobs.view(job.name)
+    _show(as_json, view, _job_line(view))
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """Show each job, and when it runs next."""
+    with _opened() as (jobs, _, _):
+        views = list(map(jobs.view, jobs.names()))
+    _show(as_json, {"data": views}, *(list(map(_job_line, views)) or ["No jobs."]))
+
+
+@app.command()
+def run(name: Name, as_json: AsJson = False) -> None:
+    """Have the server run a job now, and show the result. Exits with 1 if the run fails."""
+    from adapter.install.server import call, is_healthy
+
+    with _opened() as (jobs, settings, _):
+        earlier = [run.id for run in jobs.runs(name, 1)]
+        call(settings, "GET", "/health")
+        jobs.run_soon(name)
+        while not (new := [r for r in jobs.runs(name, 1) if r.id not in earlier]) or (
+            new[0].status == "running"
+        ):
+            if not is_healthy(settings):
+                raise Unavailable(f"The server has stopped. See `cca jobs log {name}` later.")
+            time.sleep(0.5)
+    _show(as_json, new[0].view(), _run_lines(new[0].view()))
+    raise typer.Exit(0 if new[0].status in ("ok", "silent") else 1)
+
+
+@app.command()
+def pause(
+    name: Name,
+    resume: Annotated[bool, typer.Option("--resume", help="End the pause.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Leave out a job's runs for now."""
+    with _opened() as (jobs, _, _):
+        jobs.pause(name, paused=not resume)
+        view = jobs.view(name)
+    _show(as_json, view, _job_line(view))
+
+
+@app.command()
+def remove(name: Name, as_json: AsJson = False) -> None:
+    """Remove a job and its results. A run that is under way goes on to its end."""
+    with _opened() as (jobs, _, _):
+        jobs.remove(name)
+    _show(as_json, {"job": name, "removed": True}, f"Removed the job {name}.")
+
+
+@app.command()
+def log(
+    name: Name,
+    limit: Annotated[int, typer.Option(min=1, max=100, help="Most runs.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job's results, the newest first."""
+    with _opened() as (jobs, _, _):
+        views = [run.view() for run in jobs.runs(name, limit)]
+    _show(as_json, {"data": views}, "\n\n".join(map(_run_lines, views)) or "It has not run yet.")

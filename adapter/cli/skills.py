@@ -1,0 +1,76 @@
+"""`cca skills`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from adapter.cli._terminal import AsJson, printable
+
+if TYPE_CHECKING:
+    from memory import Memory
+
+app = typer.Typer(help="Review the skills in the memory.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="A name from `cca skills list`.")]
+
+
+@contextmanager
+def _opened() -> Iterator["Memory"]:
+    from adapter.memories.opening import command_memory
+
+    with command_memory() as memory:
+        yield memory
+
+
+def _show(as_json: bool, value: object, text: str) -> None:
+    print(json.dumps(value, indent=2) if as_json else printable(text.expandtabs()))
+
+
+@app.command("list")
+def list_(as_json: AsJson = False) -> None:
+    """Show each skill, who wrote it, and whether a suggestion waits."""
+    with _opened() as memory:
+        entries = memory.skills.shelf.entries()
+    lines = [
+        f"{e.name}  [{e.state}{', update suggested' * bool(e.path and e.suggestion)}]  "
+        + e.description
+        for e in entries
+    ]
+    _show(as_json, {"data": list(map(vars, entries))}, "\n".join(lines) or "No skills.")
+
+
+@app.command()
+def show(name: Name, as_json: AsJson = False) -> None:
+    """Show a skill, and any suggestion for it."""
+    with _opened() as memory:
+        entry = memory.skills.shelf.find(name)
+        files = {path: memory.files.read(path) for path in (entry.path, entry.suggestion) if path}
+    text = "\n".join(f"==> {path} <==\n{content}" for path, content in files.items())
+    _show(as_json, vars(entry) | {"files": files}, text)
+
+
+@app.command()
+def accept(name: Name, as_json: AsJson = False) -> None:
+    """Take a waiting skill or a suggested update. Your own version is kept beside it."""
+    with _opened() as memory:
+        entry = memory.skills.shelf.accept(name)
+    _show(as_json, vars(entry), f"Accepted {entry.path}.")
+
+
+@app.command()
+def remove(
+    name: Name,
+    suggestion: Annotated[
+        bool, typer.Option("--suggestion", help="Remove only the suggested update.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a skill and its copies. What you wrote yourself is kept under another name."""
+    with _opened() as memory:
+        kept = memory.skills.shelf.remove(name, suggestion_only=suggestion)
+    text = f"Removed {'the suggestion for ' * suggestion}{name}."
+    view = {"name": name, "removed": True, "kept": kept}
+    _show(as_json, view, f"{text} Your text is kept in {kept}." if kept else text)

@@ -1,0 +1,1 @@
+"""The one scheduler of all timed work, and the jobs that users give it."""

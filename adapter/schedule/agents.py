@@ -1,0 +1,30 @@
+"""Finds the agent that a person names for a job, and the tools that the job may have."""
+
+import re
+
+from sqlalchemy import Engine
+
+from adapter.chat.records import Records
+from adapter.claude.launch import Native
+from adapter.errors import BadRequest
+from adapter.schedule.jobs import DEFAULT_AGENT
+from adapter.schedule.tools import Maker
+from adapter.settings import Settings
+from memory import LOCAL_OWNER
+
+_FOLDER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}")
+
+
+def find_maker(settings: Settings, engine: Engine, agent: str | None, tools: str | None) -> Maker:
+    """An OpenClaw agent's limits show only in its requests, so by default it gets no tools."""
+    agent = agent or DEFAULT_AGENT
+    conversations = (summary.conversation for summary in Records(engine).summaries(LOCAL_OWNER))
+    known = next((c for c in conversations if agent in (c.agent_id, c.agent_name)), None)
+    if not known and not _FOLDER_NAME.fullmatch(agent):
+        raise BadRequest(
+            f"No agent {agent[:100]!r} has a session. Give an id from `cca sessions list`, or a "
+            "new name of letters, digits and dashes."
+        )
+    agent_id, agent_name = (known.agent_id, known.agent_name) if known else (agent, None)
+    wanted = Native[(tools or ("none" if agent_name else "all")).upper()]
+    return Maker(agent_id, agent_name, tools=(wanted & Native[settings.native_tools.upper()]).names)

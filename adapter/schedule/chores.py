@@ -1,0 +1,79 @@
+"""The service's own timed work, and the scheduler that runs it beside the user's jobs."""
+
+import asyncio
+import json
+import logging
+import threading
+from collections.abc import Iterator
+from functools import partial
+
+from sqlalchemy import Engine
+
+from adapter.chat.service import Chat
+from adapter.hooks.sweep import catch_up
+from adapter.install.system import PYTHON
+from adapter.schedule.jobs import Jobs
+from adapter.schedule.runner import Runner
+from adapter.schedule.scheduler import Chore, Scheduler
+from adapter.schedule.timers import Timers
+from adapter.schedule.timing import Timing
+from adapter.settings import Settings
+from memory import Memory
+from memory.jobs import Jobs as Queue
+
+log = logging.getLogger(__name__)
+
+_DOCTOR_SECONDS = 600
+
+
+def build_scheduler(
+    settings: Settings, engine: Engine, chat: Chat, memory: Memory | None
+) -> Scheduler:
+    jobs = Jobs(engine)
+    jobs.close_interrupted()
+    runner = Runner(settings, jobs, chat, Queue(engine).take_call)
+    return Scheduler(Timers(engine), list(_chores(settings, chat, memory)), runner.run)
+
+
+def _chores(settings: Settings, chat: Chat, memory: Memory | None) -> Iterator[Chore]:
+    yield Chore("prune", Timing("1h"), chat.prune, at_start=True)
+    yield Chore("doctor", Timing("6h"), _see_the_doctor)
+    if memory:
+        if settings.sweep_minutes:
+            every = Timing(f"{max(round(settings.sweep_minutes * 60), 1)}s")
+            yield Chore("sweep", every, partial(_sweep, settings, memory), at_start=True)
+        share = partial(asyncio.to_thread, memory.skills.shelf.share)
+        yield Chore("skills", Timing("10m"), share, at_start=True)
+        if settings.dream_schedule != "off":
+            dream = partial(asyncio.to_thread, memory.dreams.dream)
+            yield Chore("dream", Timing(settings.dream_schedule, settings.timezone), dream)
+
+
+async def _sweep(settings: Settings, memory: Memory) -> None:
+    cancelled = threading.Event()
+    try:
+        await asyncio.to_thread(catch_up, settings, memory, cancelled.is_set)
+    finally:
+        cancelled.set()
+
+
+async def _see_the_doctor() -> None:
+    """In a process of its own, which takes its second copy of the index away with it."""
+    doctor = await asyncio.create_subprocess_exec(
+        *PYTHON,
+        *("-m", "adapter.cli", "doctor", "--json"),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    try:
+        output, _ = await asyncio.wait_for(doctor.communicate(), _DOCTOR_SECONDS)
+    finally:
+        if doctor.returncode is None:
+            doctor.kill()
+            await doctor.wait()
+    checks = json.loads(output)["checks"]
+    problems = [check for check in checks if check["status"] != "ok"]
+    for check in problems:
+        level = logging.ERROR if check["status"] == "fail" else logging.WARNING
+        log.log(level, "Doctor, %s: %s %s", check["name"], check["detail"], check["remedy"])
+    log.info("Doctor: %d of %d checks are ok", len(checks) - len(problems), len(checks))

@@ -1,0 +1,117 @@
+"""One run of a job: a turn like any other, then its record and its webhook."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+
+import httpx
+
+from adapter.chat.answer import Content, Reasoning
+from adapter.chat.client import Client, Rights
+from adapter.chat.request import ChatRequest
+from adapter.chat.service import Chat
+from adapter.claude.launch import Native
+from adapter.claude.messages import Message, Text
+from adapter.errors import AdapterError, RateLimited
+from adapter.schedule.jobs import Job, Jobs, Run
+from adapter.settings import Settings
+from memory import LOCAL_OWNER
+
+log = logging.getLogger(__name__)
+
+_SYSTEM = (
+    "You are running a scheduled job. Nobody is present to answer questions. Do what the prompt "
+    "asks, and end with the result. If there is nothing to report, end with NO_REPLY alone."
+)
+_SILENCE = ("", "NO_REPLY", "HEARTBEAT_OK")
+_WEBHOOK_SECONDS = 20
+
+
+class _JobClient(Client):
+    """Each run is a new chat, which is dropped afterwards."""
+
+    def __init__(self, job: Job, settings: Settings) -> None:
+        prompt = Message("user", (Text(job.prompt),))
+        model = job.model or settings.claude_model
+        request = ChatRequest(LOCAL_OWNER, model, _SYSTEM, (prompt,), agent_id=job.agent_id)
+        super().__init__(request, settings)
+        self.agent_name = job.agent_name
+        self.chat_key = f"job:{uuid.uuid4()}"
+        self.may_stand = False
+        self.ephemeral = True
+        self._granted = Native(sum(Native[name.upper()].value for name in set(job.tools)))
+
+    def rights(self, remembered_key: str | None) -> Rights:
+        rights = super().rights(remembered_key)
+        return replace(rights, native=rights.native & self._granted)
+
+
+class Runner:
+    def __init__(
+        self, settings: Settings, jobs: Jobs, chat: Chat, take_call: Callable[[int], bool]
+    ) -> None:
+        self._settings = settings
+        self._jobs = jobs
+        self._chat = chat
+        self._take_call = take_call
+
+    async def run(self, name: str) -> None:
+        job = await asyncio.to_thread(self._jobs.get, name)
+        run = await asyncio.to_thread(self._jobs.begin_run, job)
+        pieces: list[str] = []
+        try:
+            async with asyncio.timeout(job.timeout):
+                closing_words = await self._ask(job, pieces)
+            silent = closing_words.strip(" \t\r\n*`.") in _SILENCE
+            run = replace(run, status="silent" if silent else "ok")
+        except TimeoutError:
+            run = replace(run, status="timeout", error=f"It was stopped after {job.timeout:g} s.")
+        except Exception as error:
+            if not isinstance(error, AdapterError):
+                log.exception("Job %s met an unexpected error", name)
+            run = replace(run, status="failed", error=str(error))
+        run = replace(run, result="".join(pieces).strip(), finished_at=time.time())
+        await asyncio.to_thread(self._jobs.end_run, run)
+        log.log(logging.WARNING if run.error else logging.INFO, "Job %s: %s", name, run.status)
+        if job.webhook and run.status != "silent" and (problem := await _post(job.webhook, run)):
+            log.warning("Job %s: %s", name, problem)
+            run = replace(run, error=f"{run.error or ''} {problem}".strip())
+            await asyncio.to_thread(self._jobs.end_run, run)
+
+    async def _ask(self, job: Job, pieces: list[str]) -> str:
+        """Collect the answer in `pieces`, and return its last words after any tool call."""
+        last = 0
+        client = _JobClient(job, self._settings)
+        async with aclosing(self._chat.complete_unattended(client, self._charge)) as updates:
+            async for update in updates:
+                if isinstance(update, Content):
+                    pieces.append(update.text)
+                elif isinstance(update, Reasoning):
+                    last = len(pieces)
+        return "".join(pieces[last:]).strip() or "".join(pieces)
+
+    async def _charge(self) -> None:
+        cap = self._settings.memory_daily_calls
+        if not await asyncio.to_thread(self._take_call, cap):
+            raise RateLimited(
+                f"Today's {cap} background model calls are used up. "
+                "Raise ADAPTER_MEMORY_DAILY_CALLS, or run jobs less often."
+            )
+
+
+async def _post(url: str, run: Run) -> str | None:
+    """What went wrong, in words that leave the URL out. It is tried once, so never doubled."""
+    body = run.view() | {"text": run.result if run.status == "ok" else f"{run.job}: {run.error}"}
+    try:
+        async with (
+            asyncio.timeout(_WEBHOOK_SECONDS),
+            httpx.AsyncClient(timeout=None) as client,
+            client.stream("POST", url, json=body) as response,
+        ):
+            return None if response.is_success else f"The webhook answered {response.status_code}."
+    except (httpx.HTTPError, TimeoutError) as error:
+        return f"The webhook could not be reached ({type(error).__name__})."
