@@ -4,6 +4,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -22,8 +23,10 @@ def words(unit, key):
 
 
 def verify(home):
-    runtime = f"XDG_RUNTIME_DIR={home.path / 'tmp'}"
-    return home.run("env", runtime, "systemd-analyze", "--user", "verify", "--man=no", home.unit)
+    # The system's own socket units are checked too, and a socket's path must be short.
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        command = ["systemd-analyze", "--user", "verify", "--man=no", home.unit]
+        return home.run("env", f"XDG_RUNTIME_DIR={short}", *command)
 
 
 @linux_only
