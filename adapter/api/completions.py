@@ -24,7 +24,7 @@ from adapter.errors import BadRequest, Unavailable
 
 router = APIRouter()
 
-# OpenClaw aborts a stream that is silent for two minutes, and SSE comments do not count.
+# OpenClaw aborts a stream that is silent past its idle limit, and SSE comments do not count.
 _KEEP_ALIVE_SECONDS = 5
 _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))", re.IGNORECASE)
 

@@ -72,9 +72,9 @@ class Chat:
                 code="session_not_found",
             )
         await self._forget(conversations)
-        for conversation in conversations if self._memory else ():
-            assert self._memory
-            await asyncio.to_thread(self._memory.close_conversation, conversation.key, owner=owner)
+        if memory := self._memory:
+            for conversation in conversations:
+                await asyncio.to_thread(memory.close_conversation, conversation.key, owner=owner)
         return len(conversations)
 
     async def prune(self) -> None:

@@ -11,6 +11,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from adapter.claude.client_tools import model_name
 from adapter.claude.messages import Json, Tool
+from adapter.claude.schemas import for_claude_code
 from adapter.claude.signin import environment
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
@@ -117,6 +118,7 @@ def options(launch: Launch, prompt_file: Path, servers: Mapping[str, Any]) -> Cl
     flags: dict[str, str | None] = {"append-system-prompt-file": str(prompt_file)}
     if launch.thinking:
         flags["thinking-display"] = "summarized"
+    schema = for_claude_code(launch.schema)
     return ClaudeAgentOptions(
         cwd=launch.workspace,
         model=launch.model,
@@ -134,7 +136,7 @@ def options(launch: Launch, prompt_file: Path, servers: Mapping[str, Any]) -> Cl
         env=extra.variables | _BEHAVIOUR,
         effort=launch.effort,
         thinking=None if launch.thinking else {"type": "disabled"},
-        output_format=launch.schema and {"type": "json_schema", "schema": launch.schema},
+        output_format=schema and {"type": "json_schema", "schema": schema},
         verbatim_prompts=True,
         include_partial_messages=True,
         max_buffer_size=_MAX_LINE_BYTES,

@@ -17,7 +17,6 @@ from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher
 from adapter.claude import client_tools, events, failures, reaper
 from adapter.claude.launch import Launch, Steering, options
 from adapter.claude.messages import Json, ToolResult
-from adapter.claude.schemas import for_claude_code
 from adapter.claude.translate import Translator
 from adapter.errors import AdapterError, TimedOut
 from adapter.settings import Settings
@@ -129,11 +128,6 @@ class Process:
             "PostCompact": [HookMatcher(hooks=[self._after_compaction])],
         }
         chosen.hooks = hooks
-        if self.launch.schema:
-            chosen.output_format = {
-                "type": "json_schema",
-                "schema": for_claude_code(self.launch.schema),
-            }
         if resume_at:
             chosen.resume, chosen.resume_session_at = self.session_id, resume_at
         elif self.session_id:
