@@ -14,7 +14,7 @@ from adapter.banner import banner
 from adapter.claude.signin import sign_in
 from adapter.core.errors import SetupError
 from adapter.core.files import private_dir
-from adapter.core.heap import share_heaps
+from adapter.core.heap import built_to_last, share_heaps
 from adapter.core.logs import start_logging
 from adapter.core.settings import Settings, load_settings
 from adapter.core.spelling import check_spelling
@@ -29,7 +29,7 @@ def serve(settings: Settings) -> None:
         logging.getLogger("adapter").warning(warning)
     settings = settings.with_kept_key()
     with _listen(settings) as listener, sole_server(settings):
-        with ThreadPoolExecutor(1) as background:
+        with built_to_last(), ThreadPoolExecutor(1) as background:
             found = background.submit(sign_in, settings)
             # Imported late, so that a wrong setting or a busy port is reported at once.
             from adapter.api.server import Server
