@@ -40,6 +40,12 @@ _ASKING = RUNS.c.question_id.is_not(None)
 _ASKING_IN_CHAT = (
     sa.select(RUNS.c.id).where(having(RUNS, "conversation_key"), _ASKING).filter_by(state="waiting")
 )
+_TO_STOP = (
+    sa.select(RUNS.c.id).where(having(RUNS, "node")).filter_by(state="running", must_stop=True)
+)
+_WAITING_STEERS = (
+    sa.select(_steers.c.text).where(having(_steers, "run_id"), _IS_NOT_GIVEN).order_by(_steers.c.id)
+)
 _HAS_OPEN_QUESTION = sa.exists().where(
     APPROVALS.c.id == RUNS.c.question_id, APPROVALS.c.state == "waiting"
 )
@@ -127,9 +133,8 @@ class Runs:
         return self._events(id, _events.c.type != "thinking", None)
 
     def waiting_steers(self, id: str) -> list[str]:
-        query = sa.select(_steers.c.text).where(_steers.c.run_id == id, _IS_NOT_GIVEN)
         with self.engine.connect() as db:
-            return list(db.scalars(query.order_by(_steers.c.id)))
+            return list(db.scalars(_WAITING_STEERS, {"run_id": id}))
 
     def steer(self, id: str, text: str) -> None:
         with self.engine.begin() as db:
@@ -185,9 +190,8 @@ class Runs:
             self.stop_waiting(RUNS.c.id == id, why=STOPPED)
 
     def must_stop(self, node: str) -> list[str]:
-        query = sa.select(RUNS.c.id).filter_by(state="running", node=node, must_stop=True)
         with self.engine.connect() as db:
-            return list(db.scalars(query))
+            return list(db.scalars(_TO_STOP, {"node": node}))
 
     def stop_waiting(self, *wanted: sa.ColumnElement[bool], why: str) -> None:
         """Close their questions for good."""

@@ -14,12 +14,16 @@ from adapter.database.outages import until_stored
 from adapter.jobs.job_run import JobRun
 from adapter.jobs.store import Job, Jobs
 from adapter.runs.run import Run
-from adapter.runs.store import RUNS, Runs
+from adapter.runs.store import NEWEST_FIRST, RUNS, Runs
 from adapter.schedule.scheduler import Underway
 
 log = logging.getLogger(__name__)
 
 _WEBHOOK_SECONDS = 20
+# Asked every second, so it is built once.
+_UNTOLD = NEWEST_FIRST.where(RUNS.c.job.is_not(None), RUNS.c.state != "running").filter_by(
+    is_untold=True
+)
 
 PostToTelegram = Callable[[str, str], Awaitable[None]]
 """Queues Markdown for the chat of this name."""
@@ -41,8 +45,7 @@ class JobReports:
         pass
 
     async def start_due(self) -> None:
-        untold = (RUNS.c.job.is_not(None), RUNS.c.state != "running")
-        for run in await asyncio.to_thread(partial(self._runs.where, *untold, is_untold=True)):
+        for run in await asyncio.to_thread(self._runs.fetch, _UNTOLD):
             if (name := f"the report of run {run.id}") not in self._underway:
                 self._underway.start(name, partial(self._report, run))
 

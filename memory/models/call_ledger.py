@@ -76,8 +76,7 @@ class DailyLedger(CallLedger):
         if not (limit := self.limit(purpose)):
             return False
         with self._engine.begin() as db:
-            has_room = SPENDING.c.capped < limit
-            return add_spending(db, now().date(), self._account, {"capped": 1}, has_room)
+            return add_spending(db, now().date(), self._account, {"capped": 1}, limit)
 
     def pause(self) -> Pause | None:
         current = _pauses.select().where(_pauses.c.until > time.time())

@@ -1,7 +1,9 @@
 """The one table of model calls, in which the memory keeps its cap and the server its costs."""
 
+import sys
 from collections.abc import Mapping
 from datetime import date
+from functools import cache
 from importlib import import_module
 
 import sqlalchemy as sa
@@ -27,16 +29,25 @@ def add_spending(
     day: date,
     account: Mapping[str, str],
     amounts: Mapping[str, float],
-    only_if: sa.ColumnElement[bool] | None = None,
+    cap: int = sys.maxsize,
 ) -> bool:
-    """Makes the row if need be. Add to several in sorted order, or two writers can deadlock."""
-    dialect = import_module(f"sqlalchemy.dialects.{db.dialect.name}")
-    insert = dialect.insert(SPENDING).values(day=day, **account, **amounts)
-    sums = {name: SPENDING.c[name] + insert.excluded[name] for name in amounts}
-    upsert = insert.on_conflict_do_update(
-        index_elements=["day", *_ACCOUNT], set_=sums, where=only_if
+    """Makes the row if need be. False, and nothing is added, if its `capped` has reached `cap`.
+
+    Add to several rows in sorted order, or two writers can deadlock.
+    """
+    values = {"day": day, "cap": cap, **account, **amounts}
+    return db.execute(_upsert(db.dialect.name), values).rowcount == 1
+
+
+@cache
+def _upsert(dialect: str) -> sa.Executable:
+    insert = import_module(f"sqlalchemy.dialects.{dialect}").insert(SPENDING)
+    upsert: sa.Insert = insert.on_conflict_do_update(
+        index_elements=["day", *_ACCOUNT],
+        set_={name: SPENDING.c[name] + insert.excluded[name] for name in (*_COUNTS, "dollars")},
+        where=SPENDING.c.capped < sa.bindparam("cap"),
     )
-    return db.execute(upsert.execution_options(preserve_rowcount=True)).rowcount == 1
+    return upsert.execution_options(preserve_rowcount=True)
 
 
 def whole_sum(column: sa.ColumnElement[int]) -> sa.ColumnElement[int]:

@@ -20,6 +20,8 @@ _STEPS = TypeAdapter(list[Step])
 _COLUMNS = "owner conversation_id steps unjudged flagged attempts changed_at due_at error"
 _step_logs = table("memory_steps", *_COLUMNS.split(), flagged=sa.Boolean)
 _has_failed = _step_logs.c.error.is_not(None)
+_due_at = _step_logs.c.due_at
+_DUE = _step_logs.select().where(_due_at <= sa.bindparam("now")).order_by(_due_at).limit(1)
 
 
 @dataclass(frozen=True)
@@ -82,13 +84,8 @@ class StepLogs:
             db.execute(_step_logs.update().where(waiting).values(due_at=time.time()))
 
     def next_due(self) -> StepLog | None:
-        due = (
-            _step_logs.select()
-            .where(_step_logs.c.due_at <= time.time())
-            .order_by(_step_logs.c.due_at)
-        )
         with self._engine.connect() as db:
-            row = db.execute(due.limit(1)).first()
+            row = db.execute(_DUE, {"now": time.time()}).first()
         return StepLog(*row) if row else None
 
     def settle(self, step_log: StepLog, **values: object) -> None:

@@ -25,6 +25,7 @@ _LONGEST_WAIT_IN_DELAYS = 10
 _TASKS_AT_ONCE = 100
 
 _UNARCHIVED, _earlier = ("archive", "unarchived"), _tasks.alias()
+# These are asked every few seconds, so they are built once.
 _TO_ARCHIVE = (
     _tasks.select()
     .where(
@@ -42,6 +43,13 @@ _TO_ARCHIVE = (
         ),
     )
     .order_by(_tasks.c.id)
+    .limit(1)
+)
+_DUE = (
+    _tasks.select()
+    .where(_tasks.c.stage == sa.bindparam("stage"), _tasks.c.due_at <= sa.bindparam("now"))
+    .order_by(_has_failed, _tasks.c.attempts, _tasks.c.id)
+    .limit(1)
 )
 
 
@@ -118,15 +126,14 @@ class WorkQueue:
             db.execute(_tasks.update().where(untried).values(due_at=time.time()))
 
     def next_to_archive(self) -> Task | None:
-        return self._first(_TO_ARCHIVE, now=time.time())
+        return self._first(_TO_ARCHIVE)
 
     def next_due(self, stage: Stage) -> Task | None:
-        due = _tasks.select().where(_tasks.c.stage == stage, _tasks.c.due_at <= time.time())
-        return self._first(due.order_by(_has_failed, _tasks.c.attempts, _tasks.c.id))
+        return self._first(_DUE, stage=stage)
 
-    def _first(self, query: "sa.Select[*tuple[Any, ...]]", **values: float) -> Task | None:
+    def _first(self, query: sa.Executable, **values: str) -> Task | None:
         with self.engine.connect() as db:
-            row = db.execute(query.limit(1), values).first()
+            row = db.execute(query, {"now": time.time(), **values}).first()
         return Task(*row) if row else None
 
     def following(self, task: Task) -> list[Task]:
