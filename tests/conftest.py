@@ -131,7 +131,8 @@ def _shared_server(tmp_path_factory, _model):
     shared.close()
 
 
-@pytest.fixture(scope="session")
+# Idle, a node costs more than its start.
+@pytest.fixture(scope="module")
 def _shared_node(tmp_path_factory, _model, postgres):
     home, url = tmp_path_factory.mktemp("home"), postgres.new_database()
     shared = Server(home, _model, memory_enabled=False, database_url=url)

@@ -10,7 +10,8 @@ import pytest
 from xdist.scheduler import LoadGroupScheduling
 
 _RAM = Path("/dev/shm")
-_WITH_MODELS = ("recall", "search")
+# Folders whose tests share something dear: the search models, or a server with the sample memory.
+_GROUPS = {"recall": "models", "search": "models", "web": "pages"}
 _ALL_SLOW = re.compile(rb"^pytestmark = .*mark\.slow", re.MULTILINE)
 
 
@@ -40,8 +41,7 @@ def pytest_collection_modifyitems(items):
     """The longest first, so that the workers end together.
 
     OpenClaw's tests go to two workers. More gateways side by side starve everything else.
-    Telegram's run beside them, since they mostly wait for its rate limit. The tests of recall and
-    search go to one worker, which alone loads the models.
+    Telegram's run beside them, since they mostly wait for its rate limit.
     """
     running = [item for item in items if not item.get_closest_marker("long")]
     with_openclaw = [item for item in running if item.get_closest_marker("openclaw")]
@@ -50,11 +50,11 @@ def pytest_collection_modifyitems(items):
     for item in with_openclaw:
         item.add_marker(pytest.mark.xdist_group(f"openclaw{files.index(item.path) % 2}"))
     for item in running:
-        if item.path.parent.name in _WITH_MODELS:
-            item.add_marker(pytest.mark.xdist_group("models"))
+        if group := _GROUPS.get(item.path.parent.name):
+            item.add_marker(pytest.mark.xdist_group(group))
 
     def turn(item):
-        is_early = item.path.parent.name in ("telegram", *_WITH_MODELS)
+        is_early = item.path.parent.name in ("telegram", *_GROUPS)
         return item not in with_openclaw, item.path not in slow_files, not is_early
 
     items.sort(key=turn)
