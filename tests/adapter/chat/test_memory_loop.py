@@ -118,8 +118,9 @@ def test_an_edit_of_the_first_message_takes_its_fact_and_a_cleared_history_does_
     # With a delay, one call covers both exchanges of a chat.
     server = start_server(extract_delay_seconds=2, owner_users="me")
 
-    def facts():
-        return server.http.get("/v1/memory/search?q=port&kind=fact").text
+    def known():
+        found = server.http.get("/v1/memory/search?q=port&kind=fact").json()["data"]
+        return tuple(port for port in ports if any(port in fact["text"] for fact in found))
 
     ports = ("7001", "7002", "7003")
     model.background = extracts(
@@ -131,12 +132,12 @@ def test_an_edit_of_the_first_message_takes_its_fact_and_a_cleared_history_does_
     for chat, port in zip(chats, ports, strict=True):
         chat.say(f"We put the service on {port}")
         chat.say("Thanks")
-    wait_for(lambda: all(port in facts() for port in ports))
+    wait_for(lambda: known() == ports)
     again = ("Where did we put the service?", "We put the service on ice", "Where is the kettle?")
     for chat, text in zip(chats, again, strict=True):
         chat.messages.clear()
         chat.say(text)
-    wait_for(lambda: [port for port in ports if port in facts()] == ["7001"], 20)
+    wait_for(lambda: known() == ports[:1])
 
 
 def test_only_what_was_said_is_archived(server, model):
