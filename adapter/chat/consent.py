@@ -96,6 +96,13 @@ class Consent:
         """A heartbeat, or anybody but the owner, does not take the owner's turn to answer."""
         return self._state == "waiting" and not self._grant.may_answer
 
+    @property
+    def settled(self) -> str:
+        """The words of the question that this request answers, where it brings no history."""
+        if self.question and self.is_answered and self._place.standing:
+            return self.question.shown or ""
+        return ""
+
     async def begin(self, process: Process) -> None:
         client = self._client
         if self.is_answered:
@@ -313,9 +320,12 @@ def _to_make_again(call: ToolCall) -> str:
     )
 
 
-def without_approvals(client: Client, history: Sequence[Message]) -> list[Message]:
-    """The history for the memory: our questions, and a bare yes or no, are nobody's facts."""
-    kept, asked = [], ""
+def without_approvals(client: Client, history: Sequence[Message], asked: str = "") -> list[Message]:
+    """The history for the memory: our questions, and a bare yes or no, are nobody's facts.
+
+    `asked` is a question that came just before the history.
+    """
+    kept = []
     for message in history:
         if message.role == "assistant":
             said = approval_text.before_question(message.text)

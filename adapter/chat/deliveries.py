@@ -42,6 +42,8 @@ class Reply:
     start: str
     # What the user wrote while it was being made.
     steers: tuple[str, ...] = ()
+    # Our question that the request has settled. One that comes with no history does not show it.
+    settled: str = ""
 
     @property
     def message(self) -> Message:

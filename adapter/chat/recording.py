@@ -51,7 +51,9 @@ class Recording:
         await self._save(checkpoint, self.journal.saving(self.claim.transaction))
         self.claim.copy_soon(entry)
 
-    async def finish(self, answer: Answer, ending: Ending, *, has_called_model: bool) -> Recorded:
+    async def finish(
+        self, answer: Answer, ending: Ending, settled: str, *, has_called_model: bool
+    ) -> Recorded:
         await self._wait_for_transcript(ending, has_called_model)
         client, place, before = self.client, self.place, self.place.fingerprints
         history = [*client.messages, answer.message]
@@ -64,7 +66,7 @@ class Recording:
         if not self.holds_whole_history:
             # A summarised or lost history must never match the whole one that a client may send.
             fingerprint = uuid.uuid4().hex
-        reply = Reply(answer.text, answer.finished, before[0], tuple(self.journal.steers))
+        reply = Reply(answer.text, answer.finished, before[0], tuple(self.journal.steers), settled)
         checkpoint = self._checkpoint(ending, fingerprint, alias)
         origin = ending.question and origin_of(client, self.grant, is_standing=place.standing)
 

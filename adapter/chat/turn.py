@@ -300,7 +300,9 @@ class Turn:
     async def _record(self, answer: Answer, ending: Ending) -> int:
         """Store the checkpoint and queue the exchange, or fail, before the client sees the end."""
         await self.cost.save()
-        done = await self.recording.finish(answer, ending, has_called_model=bool(self._model_calls))
+        done = await self.recording.finish(
+            answer, ending, self.consent.settled, has_called_model=bool(self._model_calls)
+        )
         client, chat = self.client, self.place.conversation
         if self._has_told_news:
             await asyncio.to_thread(self.news.note_told, self.journal.runs, self.place)
@@ -331,7 +333,7 @@ async def capture(
     """Queue the exchange that `reply` ends, unless it waits for the client's tools."""
     if not reply.finished.calls:
         history = [*client.messages, reply.message]
-        said, at = without_approvals(client, history), remember.prompt_index(history)
+        said, at = without_approvals(client, history, reply.settled), remember.prompt_index(history)
         # They belong to the prompt. As messages of their own, the client's history would lack them.
         said[at] = replace(said[at], parts=(*said[at].parts, *map(Text, reply.steers)))
         await remember.capture(memory, grant, client, conversation, said, fingerprints)

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.adapter.terminal.support import archived
 from tests.memory.fakes import files_holding
 from tests.support.chat import Chat, assistant, bash, result, tool, user
 from tests.support.model import Failure, Reply, ToolUse, extracts, structured
@@ -138,6 +139,15 @@ def test_an_edit_of_the_first_message_takes_its_fact_and_a_cleared_history_does_
         chat.messages.clear()
         chat.say(text)
     wait_for(lambda: known() == ports[:1])
+
+
+def test_a_yes_that_comes_with_no_history_is_not_archived(start_server, model):
+    server = start_server(extract_delay_seconds=3600, permissions="ask")
+    model.queue(Reply("Logging.", *bash("echo ran >> log").blocks), "Logged.", "Glad to hear it.")
+    for text in ("Log it", "yes", "yes"):
+        server.ask(text, "You log.")
+    wait_for(lambda: "Glad to hear it." in archived(server))
+    assert archived(server) == ["Log it", "Logging.", "Logged.", "yes", "Glad to hear it."]
 
 
 def test_only_what_was_said_is_archived(server, model):
