@@ -54,13 +54,12 @@ class Source(ABC):
         """That version, or else the newest. None if there is nothing to install."""
 
     def install(self, release: Release) -> None:
+        # pip would pass over another commit that has the same version number.
+        _pip("--force-reinstall", "--no-deps", release.requirement)
         with tempfile.NamedTemporaryFile("w", suffix=".txt") as constraints:
             constraints.write(release.constraints)
             constraints.flush()
-            _pip("--constraint", constraints.name, release.requirement)
-            # pip passes over another commit that has the same version number.
-            _pip("--force-reinstall", "--no-deps", release.requirement)
-            _install_extras(constraints.name)
+            _install_dependencies(constraints.name)
 
     def check_movable(self) -> None:  # noqa: B027
         """Raise if changing the revision would lose someone's work."""
@@ -91,8 +90,8 @@ class Checkout(Source):
     def install(self, release: Release) -> None:
         self.move_to(release.revision)
         # Relative, since pip splits some paths at their spaces and brackets.
-        _pip("--constraint", "constraints.txt", "--editable", ".", folder=Path(self.place))
-        _install_extras("constraints.txt", Path(self.place))
+        _pip("--no-deps", "--editable", ".", folder=Path(self.place))
+        _install_dependencies("constraints.txt", Path(self.place))
 
     def check_movable(self) -> None:
         if _git(self.place, "status", "--porcelain", "--untracked-files=no"):
@@ -206,16 +205,15 @@ def _named_commit(folder: str, version: str, *preferred: str) -> str:
     return commit
 
 
-def _install_extras(constraints: str, folder: Path | None = None) -> None:
-    """What the version just installed lists for them. pip takes no extras with some git URLs."""
-    extras = [{"extra": name} for name in needed_extras()]
+def _install_dependencies(constraints: str, folder: Path | None = None) -> None:
+    """Those that the version just installed lists. pip takes no extras with some git URLs."""
+    extras = [{"extra": name} for name in ("", *needed_extras())]
     wanted = []
     for requirement in map(Requirement, distribution(NAME).requires or ()):
         marker, requirement.marker = requirement.marker, None
-        if marker and not marker.evaluate({"extra": ""}) and any(map(marker.evaluate, extras)):
+        if not marker or any(map(marker.evaluate, extras)):
             wanted.append(str(requirement))
-    if wanted:
-        _pip("--constraint", constraints, *wanted, folder=folder)
+    _pip("--constraint", constraints, *wanted, folder=folder)
 
 
 def _pip(*arguments: str, folder: Path | None = None) -> None:

@@ -2,9 +2,11 @@ import json
 import signal
 import sqlite3
 import subprocess
+import tomllib
 from contextlib import closing
 
 import pytest
+from packaging.requirements import Requirement
 
 from adapter.core.errors import SetupError
 from adapter.core.settings import load_settings
@@ -12,7 +14,7 @@ from adapter.install import backups, update
 from adapter.install.existing_database import has_database
 from adapter.install.sources import Checkout, Files, GitUrl, Release
 from adapter.install.trial import try_out
-from tests.adapter.install.support import Remote, contents
+from tests.adapter.install.support import PROJECT, Remote, contents
 from tests.support.postgres import PASSWORD, query
 from tests.support.server import wait_for
 
@@ -29,6 +31,13 @@ def clone(home, remote):
     return home.path / "my clone"
 
 
+def use(home):
+    """Leaves settings, a chat and a running server. An installation would be slower to start."""
+    home.write_env(f"ADAPTER_PORT={home.port}\nADAPTER_API_KEY=key\n")
+    home.serve()
+    home.ask("My boat is called Petrel.")
+
+
 def dump(home):
     with closing(sqlite3.connect(home.data / "adapter.db")) as database:
         return list(database.iterdump())
@@ -40,11 +49,9 @@ def outcomes(home):
 
 
 def test_a_broken_revision_is_rolled_back_with_all_data_intact(home, remote, model):
+    use(home)
     checkout = clone(home, remote)
     home.install("--editable", checkout)
-    home.write_env(f"ADAPTER_PORT={home.port}\nADAPTER_API_KEY=key\n")
-    home.serve()
-    home.ask("My boat is called Petrel.")
     # It passes the trial on empty data, and then destroys the real data and fails.
     remote.commit(
         remote.migration(
@@ -73,12 +80,10 @@ def test_a_broken_revision_is_rolled_back_with_all_data_intact(home, remote, mod
     assert "Petrel" in model.calls[-1].text
 
 
-def test_an_installation_from_a_git_url_works_updates_and_goes_back(home, remote):
-    home.install(f"git+{remote.path.as_uri()}")
-    home.set_up()
-    home.serve()
-    assert home.ask("Hello") == "answer 1"
+def test_an_installation_from_a_git_url_updates_and_goes_back(home, remote):
+    use(home)
     home.close()
+    home.install(f"git+{remote.path.as_uri()}")
     before = dump(home)
     steps = (remote.path / "CHANGELOG.md").read_text() + "### Upgrade steps\n- **New.** Do this.\n"
     second = remote.commit(remote.migration(NEW_TABLE) | {"CHANGELOG.md": steps})
@@ -131,14 +136,15 @@ def test_no_rollback_leads_to_code_or_data_that_does_not_fit(here, monkeypatch, 
 
 
 @pytest.mark.parametrize("url", ["", "postgresql://cca@localhost/cca"])
-def test_the_driver_is_installed_when_it_is_needed(here, monkeypatch, url):
+def test_the_dependencies_are_installed_and_the_driver_if_needed(here, monkeypatch, url):
     calls = []
     monkeypatch.setattr("adapter.install.extras.find_spec", lambda name: None)
     monkeypatch.setattr("adapter.install.sources._pip", lambda *words, **_: calls.append(words))
     here.write_env(f"ADAPTER_DATABASE_URL={url}\n")
     Files(here.path, "1").install(Release("2", "2.whl"))
-    more = [word.partition(">")[0] for words in calls[2:] for word in words[2:]]
-    assert more == (["psycopg[binary]"] if url else [])
+    project = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]
+    needed = project["dependencies"] + project["optional-dependencies"]["postgres"] * bool(url)
+    assert set(map(Requirement, calls[-1][2:])) == set(map(Requirement, needed))
 
 
 def test_a_wheel_works_and_an_interrupted_update_is_rolled_back(home, remote):
