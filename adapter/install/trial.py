@@ -5,6 +5,7 @@ import site
 import socket
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from adapter.core.errors import SetupError
@@ -12,6 +13,8 @@ from adapter.core.locations import ENV_PREFIX
 from adapter.core.programs import PYTHON, tail
 from adapter.core.settings import Settings
 from adapter.terminal.running_server import wait_until_healthy
+
+_STOP_SECONDS = 30
 
 
 def try_out(settings: Settings) -> None:
@@ -29,6 +32,10 @@ def try_out(settings: Settings) -> None:
             try:
                 healthy = wait_until_healthy(trial, lambda: process.poll() is None)
             finally:
+                # Asked first, so that it ends what it has started before their home is removed.
+                process.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_STOP_SECONDS)
                 process.kill()
         if not healthy:
             log.seek(0)

@@ -63,7 +63,7 @@ def run(command, *, env, cwd, input="", timeout=None, check=False):
 
 
 def handing_over():
-    """Variables with which the programs that hooks and Claude Code start are forked too."""
+    """Variables with which the programs that hooks, set-up and Claude Code start are forked too."""
     if not enabled or sys.platform != "linux":
         return {}
     return {"PYTHONPATH": _HAND_OVER, "CCA_FORK_SERVER": _fork_server()[1]}

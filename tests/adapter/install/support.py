@@ -34,6 +34,9 @@ class Home:
             "PIP_NO_BUILD_ISOLATION": "0",
             "PIP_NO_COMPILE": "0",
             "PIP_NO_INDEX": "1",
+            # Or an older pip reads each installed package's metadata some eighty times.
+            "_PIP_USE_IMPORTLIB_METADATA": "0",
+            **forks.handing_over(),
         }
         self.env_file = path / ".config/claude-code-adapter/env"
         self.unit = path / ".config/systemd/user/claude-code-adapter.service"
@@ -115,6 +118,8 @@ class Home:
         packages = next(folder.glob("lib/python*/site-packages"))
         (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
         self.python = folder / "bin/python"
+        # A fork would run this checkout's code.
+        self.env.pop("PYTHONPATH", None)
         self.run(
             self.python, "-m", "pip", "install", "--no-deps", "--ignore-installed", *requirement
         )

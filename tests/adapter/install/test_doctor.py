@@ -1,3 +1,4 @@
+import shutil
 import socket
 import sqlite3
 from contextlib import closing
@@ -16,6 +17,12 @@ from tests.support.server import wait_for
 def _no_remote(home):
     """The update check must not reach this checkout's own remote."""
     home.env["GIT_ALLOW_PROTOCOL"] = "none"
+
+
+@pytest.fixture
+def migrated(home, empty_database):
+    home.data.mkdir(parents=True, mode=0o700)
+    return shutil.copy(empty_database, home.data / "adapter.db")
 
 
 def statuses(checks, *names):
@@ -52,18 +59,16 @@ def test_each_fault_is_named_with_a_remedy(home):
     assert "already in use" in checks["port"]["detail"]
 
 
-def test_a_database_from_a_newer_version_is_refused(home):
+def test_a_database_from_a_newer_version_is_refused(home, migrated):
     home.write_env(f"ADAPTER_PORT={home.port}\n")
-    home.run(home.python, "-m", "adapter.install.migrate")
-    with closing(sqlite3.connect(home.data / "adapter.db")) as database, database:
+    with closing(sqlite3.connect(migrated)) as database, database:
         database.execute("UPDATE alembic_version SET version_num = 'future'")
     assert "newer version" in home.doctor(1)["database"]["detail"]
 
 
-def test_a_locked_database_is_named_and_no_backup_advised(home):
+def test_a_locked_database_is_named_and_no_backup_advised(home, migrated):
     home.write_env(f"ADAPTER_PORT={home.port}\n")
-    home.run(home.python, "-m", "adapter.install.migrate")
-    with closing(sqlite3.connect(home.data / "adapter.db")) as database:
+    with closing(sqlite3.connect(migrated)) as database:
         database.execute("BEGIN EXCLUSIVE")
         check = home.doctor(1)["database"]
     assert "locked by another program" in check["detail"]
@@ -118,8 +123,7 @@ def test_a_check_that_breaks_does_not_stop_the_others(home):
     assert statuses(home.doctor(1), "plugin", "claude") == ["fail", "ok"]
 
 
-def test_the_mirror_is_reported_once_it_is_set_up(home):
-    home.run(home.python, "-m", "adapter.install.migrate")
+def test_the_mirror_is_reported_once_it_is_set_up(home, migrated):
     settings = f"ADAPTER_PORT={home.port}\nADAPTER_MIRROR_REPO=me/memory\n"
     settings += f"ADAPTER_MIRROR_URL={home.url}/api/v1\n"
     home.write_env(settings)

@@ -1,4 +1,4 @@
-"""On PYTHONPATH, has the fork server run the couriers and MCP servers that Claude Code starts.
+"""On PYTHONPATH, has the fork server run the couriers, MCP servers and trial starts.
 
 This process stays in their place, passes signals on, and ends as they do.
 """
@@ -26,7 +26,7 @@ def hand_over(module, arguments):
 
 
 match sys.orig_argv[1:]:
-    case ["-P", "-m", "adapter.terminal.courier" as courier, *arguments]:
-        hand_over(courier, arguments)
+    case ["-P", "-m", "adapter.terminal.courier" | "adapter.main" as module, *arguments]:
+        hand_over(module, arguments)
     case [script, "mcp"] if script.endswith("/cca"):
         hand_over("adapter.cli", ["mcp"])
