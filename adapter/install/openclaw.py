@@ -4,6 +4,7 @@
 """
 
 import json
+import os
 import shutil
 import tempfile
 import time
@@ -37,6 +38,9 @@ class OpenClaw:
         program = shutil.which("openclaw")
         if not program:
             return None
+        # Asking takes seconds, and this variable comes before all else.
+        if not file and (named := Path(os.environ.get("OPENCLAW_CONFIG_PATH", ""))).is_absolute():
+            file = named
         return cls(program, file or Path(_json(run(program, "config", "file", "--json"))["path"]))
 
     @classmethod

@@ -1,6 +1,7 @@
 """The part of set-up that gives OpenClaw's other models the memory, through our plugin."""
 
 import shutil
+from copy import deepcopy
 from pathlib import Path
 
 from adapter.core.files import write_private
@@ -9,6 +10,7 @@ from adapter.core.settings import Settings
 from adapter.install import comments
 from adapter.install.openclaw import Config, OpenClaw, lookup
 from adapter.install.plan import Change, Choices, UndoRecord
+from adapter.install.shrinking import halves
 
 PART = "plugin"
 _ID = "cca-memory"
@@ -73,16 +75,33 @@ def undo(record: UndoRecord) -> list[Change]:
     def remove() -> None:
         if file.exists():
             openclaw = OpenClaw.needed_for(file)
-            # One at a time, since OpenClaw refuses a write that halves its file.
-            for path, value in _without_ours(openclaw.config()).items():
-                openclaw.patch(
-                    {_outermost(openclaw.config(), path) if value is None else path: value}
-                )
+            for values in removal(openclaw.config()):
+                openclaw.patch(values)
             comments.restore(openclaw)
         shutil.rmtree(openclaw_plugin_dir(), ignore_errors=True)
         record.drop(PART)
 
     return [Change(f"Remove the plugin {_ID} from OpenClaw's {file}", remove)]
+
+
+def removal(config: Config) -> list[Config]:
+    """The patches that take ours out. Only one, unless that would halve OpenClaw's file."""
+    steps: list[Config] = []
+    after = deepcopy(config)
+    for path, value in _without_ours(config).items():
+        place = _outermost(after, path) if value is None else path
+        steps.append({place: value})
+        parent, _, name = place.rpartition(".")
+        holder = lookup(after, parent) if parent else after
+        if value is None:
+            del holder[name]
+        else:
+            holder[name] = value
+    if not steps or halves(config, after):
+        return steps
+    values = {path: value for step in steps for path, value in step.items()}
+    inside = tuple(f"{path}." for path in values)
+    return [{path: value for path, value in values.items() if not path.startswith(inside)}]
 
 
 def _without_ours(config: Config) -> Config:

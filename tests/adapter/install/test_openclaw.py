@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from adapter.core.errors import SetupError
+from adapter.core.locations import openclaw_plugin_dir
 from adapter.core.models import CURRENT_SONNET
 from adapter.core.settings import Settings
-from adapter.install import provider
+from adapter.install import plugin, provider
 from adapter.install.openclaw import OpenClaw, lookup, read_config
 from adapter.install.plan import Choices, UndoRecord
 from adapter.install.shrinking import shrunk
@@ -161,6 +162,19 @@ def test_the_entry_goes_in_a_few_writes_of_which_none_halves_the_file(here, othe
     sizes = [len(json.dumps(state, indent=2)) for state in [*states, rest]]
     assert all(before < 512 or after > before / 2 for before, after in pairwise(sizes))
     assert len(sizes) <= 8
+
+
+def test_the_plugin_goes_in_one_write_unless_that_halves_the_file(here):
+    ours = str(openclaw_plugin_dir())
+    plugins = {"entries": {"cca-memory": {"config": "x" * 500}}, "load": {"paths": [ours]}}
+    assert plugin.removal({"plugins": plugins}) == [{"plugins.entries": None}, {"plugins": None}]
+    large = {"channels": "x" * 5000}
+    assert plugin.removal(large) == []
+    assert plugin.removal(large | {"plugins": plugins}) == [{"plugins": None}]
+    plugins["allow"] = ["mine", "cca-memory"]
+    plugins["entries"]["mine"] = {}
+    left = {plugin.ENTRY: None, "plugins.allow": ["mine"], "plugins.load": None}
+    assert plugin.removal(large | {"plugins": plugins}) == [left]
 
 
 def test_an_existing_entry_is_mended_and_keeps_its_additions(here):
