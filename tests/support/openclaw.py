@@ -71,6 +71,7 @@ class OpenClaw:
         self.config = self.home / ".openclaw" / "openclaw.json"
         self.workspace = self.home / ".openclaw" / "workspace"
         self.agent = "main"
+        self.session = None
         self.port = free_port()
         auth = {"mode": "token", "token": "test-token"}
         self.gateway_settings = {
@@ -82,6 +83,11 @@ class OpenClaw:
             "controlUi": {"enabled": False},
         }
         self._gateway = None
+
+    def without_bundled_plugins(self):
+        """For tests that use none of them. Each start and each turn then loads less."""
+        self.env["OPENCLAW_DISABLE_BUNDLED_PLUGINS"] = "1"
+        return self
 
     def configure(self, entry, **defaults):
         """Make the provider `entry` the default model. `defaults` go into agents.defaults."""
@@ -109,8 +115,12 @@ class OpenClaw:
             )
         wait_for(self._is_ready, 240)
 
+    @property
+    def log(self):
+        return (self.home / "gateway.log").read_text()
+
     def _is_ready(self):
-        assert self._gateway.poll() is None, (self.home / "gateway.log").read_text()
+        assert self._gateway.poll() is None, self.log
         with contextlib.suppress(httpx.TransportError):
             return httpx.get(f"http://127.0.0.1:{self.port}/readyz", trust_env=False).is_success
 
@@ -129,10 +139,11 @@ class OpenClaw:
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done.stdout.strip()
 
-    def say(self, text, *options, **keywords):
+    def say(self, text, *options):
         """As `openclaw agent`, which is run only for options that it has to work out itself."""
-        if not self._gateway or keywords or options[::2] not in ((), ("--session-key",)):
-            return self.run("agent", "--agent", self.agent, "--message", text, *options, **keywords)
+        options = options or (("--session-key", self.session) if self.session else ())
+        if not self._gateway or options[::2] not in ((), ("--session-key",)):
+            return self.run("agent", "--agent", self.agent, "--message", text, *options)
         turn = {"agentId": self.agent, "message": text}
         turn |= {"sessionKey": options[1]} if options else {}
         answer = _until_begun(lambda: self._send("agent", idempotencyKey=uuid.uuid4().hex, **turn))
@@ -143,6 +154,14 @@ class OpenClaw:
         """The same gateway, for another agent that its settings list."""
         other = copy.copy(self)
         other.agent, other.workspace = name, self.workspace.with_name(f"workspace-{name}")
+        return other
+
+    def chat(self, name, model=None):
+        """The same gateway, in another session of its agent. `model` is chosen as with /model."""
+        other = copy.copy(self)
+        other.session = f"agent:{self.agent}:{name}"
+        if model:
+            self.call("sessions.patch", key=other.session, model=model)
         return other
 
     def call(self, method, **params):

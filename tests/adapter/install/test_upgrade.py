@@ -145,7 +145,7 @@ def test_the_last_releases_updater_shows_the_steps_and_connects_openclaw(home, o
     remote.commit({"constraints.txt": ""})
     home.install(f"git+{remote.path.as_uri()}")
     remote.git("revert", "--no-edit", "HEAD")
-    home.env |= openclaw.env
+    home.env |= openclaw.without_bundled_plugins().env
     home.write_env(f"ADAPTER_PORT={home.port}\n")
     entry = {"api": "openai-completions", "apiKey": "none", "models": []}
     providers = {
@@ -164,7 +164,9 @@ def test_the_last_releases_updater_shows_the_steps_and_connects_openclaw(home, o
     assert all(text in shown for text in ("ADAPTER_PERMISSIONS=allow", "Put the key", "Updated to"))
     assert key not in shown
 
-    home.write_env(f"ADAPTER_PORT={home.port}\n")
+    # The doctor then need not ask OpenClaw for its file and its workspace.
+    home.env["OPENCLAW_CONFIG_PATH"] = str(openclaw.config)
+    home.write_env(f"ADAPTER_PORT={home.port}\nADAPTER_DREAM_SCHEDULE=off\n")
     config = json.loads(openclaw.config.read_text())
     openclaw.config.write_text(json.dumps(config | openclaws([], telegram=[1001])))
     assert "ADAPTER_OWNER_USERS=telegram:1001" in home.doctor(1)["owner"]["remedy"]

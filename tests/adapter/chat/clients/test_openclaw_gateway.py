@@ -1,4 +1,4 @@
-"""One real OpenClaw gateway. Each test has an agent of its own there, and starts its own server."""
+"""One real OpenClaw gateway. Each test has a session of its own there, and its own server."""
 
 import json
 import re
@@ -11,8 +11,10 @@ import httpx
 import pytest
 
 from adapter.core.models import CURRENT_SONNET
+from adapter.install.openclaw import read_config
 from tests.adapter.chat.clients.test_openclaw import last_words, script
-from tests.adapter.terminal.support import FACT, QUESTION, archived, memory_model
+from tests.adapter.terminal.support import FACT, QUESTION, archived, logs, memory_model
+from tests.adapter.terminal.test_plugin import PLUGIN
 from tests.support.chat import bash
 from tests.support.embedder import embedder_settings, real
 from tests.support.manual import blocks
@@ -33,66 +35,72 @@ pytestmark = [pytest.mark.openclaw, pytest.mark.timeout(900)]
 
 KEYLESS = "A request failed with 401 invalid_api_key"
 CURRENT = f"current/{CURRENT_SONNET}"
+OTHER = "other/other-model"
+OTHER_FACT = "The office printer is called Gutenberg."
 
 
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory, _model):
-    """The manual's command makes the default model and its provider. The others are added."""
-    with closing(OpenClaw(tmp_path_factory.mktemp("openclaw"))) as openclaw:
-        # A port for each provider, so that a late call of one test cannot reach the next one.
-        openclaw.ports = {n: free_port() for n in ("claude-code", "plain", "current", "recall")}
-        home = tmp_path_factory.mktemp("unstarted")
-        server, plain, current, recall = (
-            Server(home, _model, port=p) for p in openclaw.ports.values()
-        )
-        _, command = blocks("docs/openclaw.md", server)[0]
-        env = openclaw.env | {"ADAPTER_API_KEY": server.key}
-        env["PATH"] += f":{sys.prefix}/bin"
-        subprocess.run(["sh", "-ec", command], env=env, cwd=openclaw.home, check=True)
-        manuals = json.loads(openclaw.config.read_text())
-        direct = {"api": "anthropic-messages", "baseUrl": _model.url, "apiKey": "scripted"}
+    """The manual's command makes the default model and its provider. The others are added.
 
-        def add(config):
-            config["models"]["providers"] |= {
-                "plain": provider(plain, plain=True),
-                "current": provider(current, plain=False, model_id=CURRENT_SONNET),
-                "recall": provider(recall, plain=False),
-                "next": direct | {"models": [{"id": MODEL, "name": "N"}]},
-            }
-            agents = {
-                "main": {"model": {"primary": CURRENT, "fallbacks": [f"next/{MODEL}"]}},
-                "manual": {},
-                "plain": {"model": f"plain/{MODEL}"},
-                "recall": {"model": f"recall/{MODEL}"},
-                "shop": {"model": "claude-code/shop"},
-            }
-            for name, agent in agents.items():
-                agent["workspace"] = str(openclaw.as_agent(name).workspace)
-            config["agents"] |= {"ownership": "explicit", "entries": agents}
-            config["agents"]["defaults"]["systemAgent"] = {"agentId": "main"}
-            config["hooks"] = {"enabled": True, "token": "hook-token"}
+    It has one agent, since it starts threads and processes anew whenever another takes a turn.
+    """
+    openclaw = OpenClaw(tmp_path_factory.mktemp("openclaw")).without_bundled_plugins()
+    # A port for each provider, so that a late call of one test cannot reach the next one.
+    names = ("claude-code", "plain", "current", "recall", "adapter")
+    openclaw.ports = {name: free_port() for name in names}
+    home = tmp_path_factory.mktemp("unstarted")
+    server, plain, current, recall, adapter = (
+        Server(home, _model, port=port) for port in openclaw.ports.values()
+    )
+    _, command = blocks("docs/openclaw.md", server)[0]
+    env = openclaw.env | {"ADAPTER_API_KEY": server.key}
+    env["PATH"] += f":{sys.prefix}/bin"
+    subprocess.run(["sh", "-ec", command], env=env, cwd=openclaw.home, check=True)
+    manuals = json.loads(openclaw.config.read_text())
+    openclaw.manuals_model = manuals["agents"]["defaults"]["model"]["primary"]
+    direct = {"api": "anthropic-messages", "baseUrl": _model.url, "apiKey": "scripted"}
+    other = {"id": "other-model", "name": "Other", "contextWindow": 200_000}
 
-        entry = manuals["models"]["providers"]["claude-code"]
-        openclaw.configure(entry, **manuals["agents"]["defaults"], heartbeat={"every": "0m"})
-        openclaw.change_config(add)
+    def add(config):
+        config["models"]["providers"] |= {
+            "plain": provider(plain, plain=True),
+            "current": provider(current, plain=False, model_id=CURRENT_SONNET),
+            # The same server, for when OpenClaw rests `current`.
+            "later": provider(current, plain=False, model_id=CURRENT_SONNET),
+            "recall": provider(recall, plain=False),
+            "adapter": provider(adapter, plain=True),
+            "next": direct | {"models": [{"id": MODEL, "name": "N"}]},
+            "other": direct | {"models": [other]},
+        }
+        main = {"model": {"primary": CURRENT, "fallbacks": [f"next/{MODEL}"]}}
+        main["workspace"] = str(openclaw.workspace)
+        config["agents"] |= {"ownership": "explicit", "entries": {"main": main}}
+        config["agents"]["defaults"]["systemAgent"] = {"agentId": "main"}
+        config["hooks"] = {"enabled": True, "token": "hook-token"}
+
+    entry = manuals["models"]["providers"]["claude-code"]
+    openclaw.configure(entry, **manuals["agents"]["defaults"], heartbeat={"every": "0m"})
+    openclaw.change_config(add)
+    with closing(openclaw):
         openclaw.start_gateway()
         yield openclaw
 
 
 def test_the_manuals_command_points_openclaw_at_the_server(start_server, model, gateway):
     start_server(port=gateway.ports["claude-code"], memory_enabled=False)
-    assert gateway.as_agent("manual").say("Hello") == "answer 1"
+    assert gateway.chat("explicit:manual", gateway.manuals_model).say("Hello") == "answer 1"
     assert (model.calls[0].body["model"], "Bash" in model.calls[0].tools) == (CURRENT_SONNET, True)
 
 
 def test_chat_survives_a_kill_and_another_agent_recalls_it(start_server, model, gateway):
-    openclaw = gateway.as_agent("plain")
+    openclaw = gateway.chat("explicit:plain", f"plain/{MODEL}")
     server = start_server(port=gateway.ports["plain"], extract_delay_seconds=0, spare_processes=2)
     model.background = extracts({"Kestrel": "The staging server is called Kestrel."})
     call_for = script(
         model,
         {
-            "Make a file": [bash("echo made > note.txt; printf tool-%s work"), "Created."],
+            "Make a file": [bash("echo made > file.txt; printf tool-%s work"), "Created."],
             "is called Kestrel": ["Noted."],
             "Still there": ["Yes."],
             "Once more": ["Afresh."],
@@ -102,12 +110,13 @@ def test_chat_survives_a_kill_and_another_agent_recalls_it(start_server, model, 
 
     assert openclaw.say("Make a file") == "Created."
     [session] = server.http.get("/v1/sessions").json()["data"]
-    assert (openclaw.workspace / "note.txt").read_text() == "made\n"
+    assert (openclaw.workspace / "file.txt").read_text() == "made\n"
     assert openclaw.say("Our staging server is called Kestrel") == "Noted."
     server.restart()
-    (openclaw.workspace / "MEMORY.md").write_text("- The user takes tea.\n")
+    (openclaw.workspace / "MEMORY.md").write_text("- The user takes coffee.\n")
     assert openclaw.say("Still there?") == "Yes."
     resumed = call_for("Still there")
+    assert "takes coffee" in resumed.system
     assert resumed.session == session["session_id"]
     assert list(resumed.results.values()) == ["tool-work"]
     assert server.routes == ["new", "warm", "resumed"]
@@ -128,7 +137,7 @@ def test_chat_survives_a_kill_and_another_agent_recalls_it(start_server, model, 
 
 def test_a_new_chat_knows_an_old_allergy_and_yesterdays_work(start_server, model, gateway):
     real()
-    openclaw, allergy = gateway.as_agent("recall"), "孩子对青霉素过敏。"
+    openclaw, allergy = gateway.chat("explicit:recall", f"recall/{MODEL}"), "孩子对青霉素过敏。"
     port = gateway.ports["recall"]
     server = start_server(port=port, extract_delay_seconds=0, **embedder_settings())
     model.background = memory_model({"青霉素": allergy})
@@ -153,7 +162,7 @@ def test_a_new_chat_knows_an_old_allergy_and_yesterdays_work(start_server, model
     for file in server.memory_dir.rglob("*.jsonl"):
         file.write_text(file.read_text().replace(f"{today}T", f"{today - timedelta(1)}T"))
     server.start()
-    openclaw.call("sessions.reset", key="agent:recall:main")
+    openclaw.call("sessions.reset", key=openclaw.session)
     openclaw.say("Can my son take amoxicillin?")
     assert allergy in call_for("amoxicillin").text
     assert "prices.csv" not in call_for("amoxicillin").text
@@ -162,14 +171,15 @@ def test_a_new_chat_knows_an_old_allergy_and_yesterdays_work(start_server, model
 
 
 def test_a_project_with_its_set_up_and_approvals(start_server, model, gateway, tmp_path):
-    openclaw, shop = gateway.as_agent("shop"), tmp_path / "shop"
+    shop = tmp_path / "shop"
     server = start_server(port=gateway.ports["claude-code"], claude_model=NEWEST_MODEL)
     model.background = lambda call: structured({"facts": [], "summary": "Nothing much."})
-    server.env = openclaw.env | server.env | {"PATH": openclaw.env["PATH"]}
-    server.env["OPENCLAW_CONFIG_PATH"] = str(openclaw.config)
+    server.env = gateway.env | server.env | {"PATH": gateway.env["PATH"]}
+    server.env["OPENCLAW_CONFIG_PATH"] = str(gateway.config)
     added = server.cca("profiles", "add", "shop", "--folder", write_files(shop, FILES), "--yes")
     assert "claude-code/shop" in added.stderr, added.stderr
-    wait_for(lambda: "hot reload applied (models" in (openclaw.home / "gateway.log").read_text())
+    wait_for(lambda: "hot reload applied (models" in gateway.log)
+    openclaw = gateway.chat("explicit:shop", "claude-code/shop")
 
     calls = {
         "skill": ("Skill", {"skill": "tidy"}),
@@ -211,7 +221,7 @@ def test_a_project_with_its_set_up_and_approvals(start_server, model, gateway, t
     openclaw.say("Back again")
     assert ("user", "In the terminal") in model.calls[-1].said
 
-    group = "agent:shop:telegram:group:7"
+    group = gateway.chat("telegram:group:7", "claude-code/shop").session
     openclaw.call("chat.send", sessionKey=group, message="/ship it", idempotencyKey="1")
     stranger = wait_for(lambda: [c for c in model.calls if "/ship it" in last_words(c)], 180)[0]
     seen = json.dumps(stranger.body)
@@ -220,8 +230,100 @@ def test_a_project_with_its_set_up_and_approvals(start_server, model, gateway, t
     assert openclaw.call("agent.wait", runId="1", timeoutMs=180_000)["status"] == "ok"
 
 
+def search_call():
+    """OpenClaw lists a plugin's tools in its prompt, and has them called through this one."""
+    return ToolUse("tool_call", {"id": "search_memory", "args": {"query": "staging"}})
+
+
+def leave_in_spool(openclaw, text):
+    """As a gateway that ended while the server was down."""
+    said = {"id": "1", "role": "user", "content": text}
+    batch = {"id": "old", "source": "openclaw", "messages": [said]}
+    turn = {"speaker": {"sessionKey": "agent:main:main", "sender": ""}, "batch": batch}
+    add = (
+        "import('./spool.js').then(({ Spool }) => "
+        "new Spool(process.argv[1]).add(JSON.parse(process.argv[2])))"
+    )
+    folder = openclaw.config.parent / "cca-memory-spool"
+    command = ["node", "-e", add, folder, json.dumps(turn)]
+    subprocess.run(command, env=openclaw.env, cwd=PLUGIN, check=True)
+
+
+@pytest.fixture
+def host(tmp_path, model, gateway):
+    """The server that `desk` is beside. It is not running yet."""
+    port = gateway.ports["adapter"]
+    with closing(Server(tmp_path / "home", model, port=port, extract_delay_seconds=0)) as server:
+        yield server
+
+
+def test_claude_code_and_openclaw_on_another_model_share_facts(host, desk, model, gateway):
+    openclaw = gateway.chat("explicit:plugin", OTHER)
+    model.background = memory_model({"on 6543": FACT, "our printer": OTHER_FACT})
+    openclaw.config.write_text("// Written by hand.\n" + openclaw.config.read_text())
+    desk.env |= {name: value for name, value in openclaw.env.items() if name != "HOME"}
+    desk.env["OPENCLAW_CONFIG_PATH"] = str(openclaw.config)
+    leave_in_spool(openclaw, "Left by the last gateway.")
+    host.start()
+    desk.cca("setup", "--yes", "--no-service", "--no-openclaw", "--hooks", "--openclaw-plugin")
+    wait_for(lambda: "Left by the last gateway." in archived(host), 240)
+
+    desk.claude("We put the staging database on 6543")
+    wait_for(lambda: FACT in logs(host))
+    model.queue(Reply(search_call()), "It is 6543.")
+    told = f"{QUESTION} We named our printer Gutenberg."
+    openclaw.say(told)
+    asked, answered = model.calls[-2:]
+    assert asked.body["model"] == "other-model"
+    assert FACT in asked.text
+    assert "search_memory" in asked.system
+    assert FACT in "".join(answered.results.values())
+
+    wait_for(lambda: f"[src:openclaw] {OTHER_FACT}" in logs(host))
+    desk.claude("What is the office printer called?")
+    assert OTHER_FACT in model.calls[-1].text
+
+    host.stop()
+    model.queue("Heard while the server was down.")
+    openclaw.say("Is anyone there?")
+    wait_for(lambda: "a turn was not captured" in gateway.log)
+    [spool] = openclaw.home.rglob("cca-memory-spool")
+    assert ["server was down" in file.read_text() for file in spool.iterdir()] == [True]
+    host.start()
+    # The plugin waits one second for its recall, which a server's first search could use up.
+    wait_for(lambda: FACT in host.http.get("/v1/memory/search", params={"q": QUESTION}).text)
+    openclaw.say(QUESTION)
+    wait_for(lambda: "Heard while the server was down." in archived(host))
+    assert model.calls[-1].text.count("<recalled-memory>") == 1
+    assert FACT in model.calls[-1].text.partition("<recalled-memory>")[2]
+
+    model.queue(Reply(search_call()), "A stranger's answer.")
+    gateway.chat("telegram:group:8", OTHER).say(f"A stranger asks: {QUESTION}")
+    assert FACT not in model.calls[-1].text
+    assert "is for the owner" in "".join(model.calls[-1].results.values())
+
+    model.queue("Through the adapter.")
+    gateway.chat("explicit:plugin", f"adapter/{MODEL}").say("Tell me the staging database's port")
+    assert model.calls[-1].text.count("<recalled-memory>") == 1
+    assert "search_memory" not in model.calls[-1].system
+    desk.settle()
+    wait_for(lambda: "Through the adapter." in archived(host))
+    said = archived(host)
+    once = (told, "It is 6543.", "Heard while the server was down.", "Through the adapter.")
+    assert [said.count(text) for text in once] == [1, 1, 1, 1]
+    assert (list(spool.iterdir()), spool.stat().st_mode & 0o777) == ([], 0o700)
+    assert not any("stranger" in text for text in said)
+
+    desk.cca("uninstall", "--yes")
+    assert "plugins" not in read_config(openclaw.config)
+    kept = openclaw.config.parent.glob("openclaw.json.before-cca")
+    assert "by hand" in next(kept, openclaw.config).read_text()
+    assert "cca" not in (desk.claude_dir / "settings.json").read_text()
+    wait_for(lambda: gateway.log.count("hot reload applied (plugins") == 2, 240)
+
+
 class Day:
-    """The main agent, whose first model is the adapter's and whose next is the scripted API."""
+    """The agent on its own models: the first is the adapter's, and the next is the scripted API."""
 
     def __init__(self, server, model, openclaw):
         self.server, self.model, self.openclaw = server, model, openclaw
@@ -240,9 +342,9 @@ class Day:
         ours = (c for c in self.model.calls if c.tools and c.body["model"] == CURRENT_SONNET)
         return [call for call in ours if words in last_words(call)]
 
-    def say(self, text, replies, *options, **keywords):
+    def say(self, text, replies, session="main"):
         self.replies[text] = replies
-        return self.openclaw.say(text, *options, **keywords)
+        return self.openclaw.chat(session).say(text)
 
     def send(self, session, text, replies):
         """As the dashboard does it. Returns once the model has given all the replies."""
@@ -279,11 +381,13 @@ def chat_with_tools_a_stop_and_a_changed_memory_file(day):
 
 
 def an_agent_that_is_added_later(day):
-    day.openclaw.call("agents.create", name="ops", workspace=str(day.ops), model=CURRENT)
+    model, logged = f"later/{CURRENT_SONNET}", len(day.server.log)
+    day.openclaw.call("agents.create", name="ops", workspace=str(day.ops), model=model)
     day.replies["Where are you?"] = [bash("pwd"), "Here."]
     ask = ("agent", "--agent", "ops", "--message", "Where are you?")
     wait_for(lambda: day.openclaw.run(*ask, check=False) == "Here.", 120)
     assert list(day.calls("Where are you?")[-1].results.values()) == [str(day.ops)]
+    assert "A request failed" not in day.server.log[logged:]
 
 
 def the_dashboard_a_webhook_and_their_subagents(day):
@@ -325,19 +429,19 @@ def errors_that_no_retry_can_mend(day):
     # Claude Code itself asks once more after a refusal.
     for number, (failure, calls) in enumerate([(Reply(stop_reason="refusal"), 2), (empty, 1)]):
         text = f"Try number {number}"
-        answer = day.say(text, [failure] * 9, "--session-id", f"failing-{number}", check=False)
+        answer = day.say(text, [failure] * 9, f"explicit:failing-{number}")
         assert (len(day.calls(text)), answer[-20:]) == (calls, "From the next model."), answer
 
 
 def test_a_day_with_the_gateway(start_server, model, gateway):
     server = start_server(port=gateway.ports["current"], extract_delay_seconds=0)
-    day = Day(server, model, gateway.as_agent("main"))
+    day = Day(server, model, gateway)
     chat_with_tools_a_stop_and_a_changed_memory_file(day)
     the_dashboard_a_webhook_and_their_subagents(day)
-    an_agent_that_is_added_later(day)
     # Before the webhook's run, OpenClaw looks without a key whether the provider is up.
     assert re.findall("A request failed.*", day.server.log) in ([], [KEYLESS])
     errors_that_no_retry_can_mend(day)
+    an_agent_that_is_added_later(day)
     said = archived(day.server)
     assert QUESTION in said
     assert not any("outsider" in text or "the keys" in text for text in said)
