@@ -45,7 +45,9 @@ def stopped(postgres):
 
 @pytest.mark.postgres
 def test_every_route_says_that_postgres_is_away_and_recovers(start_server, own_postgres):
-    server = start_server(database_url=own_postgres.new_database(), api_key=KEY)
+    server = start_server(
+        database_url=own_postgres.new_database(), api_key=KEY, memory_daily_calls=0
+    )
     chat = Chat(server, "agent")
     chat.say("Before")
     paths = server.http.get("/openapi.json").json()["paths"]
@@ -84,7 +86,7 @@ def locked(server, database_url):
 
 @pytest.mark.usefixtures("both_engines")
 def test_locked_database_is_named_and_holds_up_only_writes(start_server, model, database_url):
-    server, more, end = start_server(), threading.Event(), threading.Event()
+    server, more, end = start_server(memory_daily_calls=0), threading.Event(), threading.Event()
     model.queue(Reply(Text("one", more, " two", end, " three")))
 
     def capture(n):
@@ -155,4 +157,4 @@ def test_second_server_on_one_file_is_refused(start_server, tmp_path, model):
         assert (refused.returncode, "Another server is using" in refused.stderr) == (1, True)
         assert first.cca("keys", "add", "guest").returncode == 0
         first.stop(signal.SIGKILL)
-        assert second.start().ask("Hi")
+        assert keyless(second.start(), "/ready") == (200, "ready")

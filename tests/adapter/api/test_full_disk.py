@@ -12,7 +12,6 @@ import pytest
 from tests.adapter.terminal.support import archived
 from tests.support import forks
 from tests.support.chat import Chat, user
-from tests.support.model import extracts
 from tests.support.server import Server, wait_for
 
 pytestmark = pytest.mark.slow
@@ -49,10 +48,10 @@ def disk(tmp_path):
 
 
 def test_full_disk_is_named_everywhere_and_costs_no_turn(disk, tmp_path, model):
-    model.background = extracts([])
     # The update check must not reach this checkout's own remote.
     env = {"GIT_ALLOW_PROTOCOL": "none"}
-    with closing(Server(tmp_path / "home", model, env, db_path=disk.folder / "db")) as server:
+    settings = {"db_path": disk.folder / "db", "memory_daily_calls": 0}
+    with closing(Server(tmp_path / "home", model, env, **settings)) as server:
         server.prefix = disk.enter
         server.watch_event_loop().start().ask("one", "You stand.")
         with disk.full():

@@ -118,7 +118,7 @@ def test_codex_has_all_its_tools_on_its_own_models(start_server, model, tmp_path
 
 @pytest.mark.codex
 def test_codexs_compaction_is_not_archived_as_the_users_words(start_server, model, tmp_path):
-    server = start_server()
+    server = start_server(memory_daily_calls=0)
     codex = [*set_up_codex(server, tmp_path), "-c", "model_auto_compact_token_limit=20000"]
     shell = ToolUse("mcp__client__exec_command", {"cmd": "true", "login": False})
     model.queue(Reply(shell, usage={"input_tokens": 50_000}), "the-summary", "the-answer")

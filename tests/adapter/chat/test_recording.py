@@ -13,7 +13,7 @@ import pytest
 
 from tests.adapter.terminal.support import archived
 from tests.support.chat import Chat, bash, tool, user
-from tests.support.model import Reply, ToolUse, extracts
+from tests.support.model import Reply, ToolUse
 from tests.support.server import wait_for
 
 pytestmark = pytest.mark.slow
@@ -32,8 +32,7 @@ def on_insert(server, table, do):
 
 
 def test_a_turn_that_cannot_be_recorded_fails_and_leaves_no_gap(start_server, model):
-    model.background = extracts([])
-    server = start_server()
+    server = start_server(memory_daily_calls=0)
     server.ask("checkpoint", STANDING)
     for table, runs in [("checkpoints", 2), ("memory_jobs", 1)]:
         calls = len(model.calls)
@@ -48,8 +47,7 @@ def test_a_turn_that_cannot_be_recorded_fails_and_leaves_no_gap(start_server, mo
 
 
 def test_a_kill_between_queueing_and_delivery_archives_the_exchange_once(start_server, model):
-    model.background = extracts([])
-    server = start_server()
+    server = start_server(memory_daily_calls=0)
     create = partial(server.openai.responses.create, model=model.name)
     # The response is stored after the exchange is queued, and before the answer is sent.
     on_insert(server, "responses", f"RAISE(IGNORE) WHERE {_FOREVER} < 0")

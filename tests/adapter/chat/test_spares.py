@@ -22,7 +22,7 @@ def running(server, count):
 
 
 def test_new_chat_takes_the_waiting_process_and_is_a_chat_like_any_other(start, model):
-    server = start(memory_enabled=True)
+    server = start(memory_enabled=True, memory_daily_calls=0)
     OpenClawChat(server).say("first-chat")
     chat = OpenClawChat(server, session_id="s2")
     save = ToolUse("mcp__memory__save_memory", {"detail": "The kiln is repaired."})

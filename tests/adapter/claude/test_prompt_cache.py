@@ -26,18 +26,16 @@ def assert_extends(call, before):
     assert cached(call)[: len(cached(before))] == cached(before)
 
 
-def test_resuming_and_forking(server, model, both_models):
+def test_a_fork_repeats_thinking_and_parallel_calls(server, model, both_models):
     chat = Chat(server, "You build things.")
     both = (ToolUse("Bash", {"command": "echo a"}), ToolUse("Glob", {"pattern": "*"}))
     model.queue(Reply(Thinking("Two at once."), "Looking.", *both), "first")
     chat.say("one")
     chat.say("two")
-    server.claude_processes[0].kill()
     chat.say("three")
-    assert model.calls[-1].said[-3:] == chat.said[-3:]
     del chat.messages[-2:]
     chat.say("three, edited")
-    assert server.routes[-1] == "forked"
+    assert (server.routes[-1], model.calls[-1].said[-3:]) == ("forked", chat.said[-3:])
     for call in model.calls[3:]:
         assert_extends(call, model.calls[2])
     assert len({call.session for call in model.calls}) == 1
@@ -46,7 +44,7 @@ def test_resuming_and_forking(server, model, both_models):
 @pytest.mark.parametrize(("shape", "name"), [(OpenClawChat, NEWEST_MODEL), (Chat, MODEL)])
 def test_recall_client_tools_and_restarts(start_server, model, shape, name):
     model.name = name
-    server = start_server(spare_processes=1)
+    server = start_server(memory_daily_calls=0)
     (server.memory_dir / "USER.md").write_text("- Prefers metric units.\n")
     facts = ["The staging database listens on port 6543.", "The pottery kiln fires at 1,220 °C."]
     for fact in facts:

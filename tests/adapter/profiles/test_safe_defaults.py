@@ -36,7 +36,7 @@ def _on_defaults(tmp_path_factory, _model):
     home = tmp_path_factory.mktemp("defaults")
     # A fetch that is wrongly let through must still go nowhere but to loopback.
     env = {"HTTPS_PROXY": _model.url, "NO_PROXY": "127.0.0.1"}
-    settings = {"permissions": None, "owner_users": "telegram:1001", "extract_delay_seconds": 9999}
+    settings = {"permissions": None, "owner_users": "telegram:1001", "memory_daily_calls": 0}
     started = Server(home, _model, env, **settings).watch_event_loop().start()
     started.http.post("/v1/memory", json={"text": SECRET, "category": "preference"})
     yield started
@@ -306,29 +306,29 @@ def test_its_skills_attachments_and_notes_ask_nothing(server, model, permissions
 COMMAND = {"command": "cat env"}
 
 
-@pytest.mark.parametrize(
-    ("name", "arguments", "sent", "is_warm"),
-    [
-        ("other_tool", {"tool": "exec", "arguments": COMMAND}, "exec", True),
-        ("other_tool", {"tool": "exec", "arguments": COMMAND}, "exec", False),
-        ("exec", COMMAND, "exec", False),
-        ("tool_call", {"id": "exec", "args": COMMAND}, "tool_call", True),
-    ],
-)
-def test_openclaws_exec_is_no_way_around(server, model, name, arguments, sent, is_warm):
+def test_openclaws_exec_is_no_way_around(server, model):
     chat = OpenClawChat(server, tools=[tool(one) for one in ("exec", "read", "tool_call")])
-    model.queue(*(Reply(ToolUse(f"mcp__client__{name}", arguments, id=f"toolu_{n}")) for n in "ab"))
-    for message in ("Show it", "no"):
-        assert '"command": "cat env"' in chat.say(message)
-        assert "tool_calls" not in chat.messages[-1]
-    if not is_warm:
-        end_processes(server)
-    chat.say("yes")
-    [call] = chat.messages[-1]["tool_calls"]
-    assert (call["function"]["name"], "cat env" in call["function"]["arguments"]) == (sent, True)
-    assert chat.send(result(call["id"], "the output"))["content"] == "answer 3"
-    assert model.calls[-1].results["toolu_b"].startswith("the output")
-    assert "denied" in model.calls[-1].results["toolu_a"]
+    for case in [
+        ("other_tool", {"tool": "exec", "arguments": COMMAND}, "exec", "warm"),
+        ("tool_call", {"id": "exec", "args": COMMAND}, "tool_call", "warm"),
+        ("other_tool", {"tool": "exec", "arguments": COMMAND}, "exec", "resumed"),
+        ("exec", COMMAND, "exec", "resumed"),
+    ]:
+        name, arguments, sent, route = case
+        denied, allowed = (ToolUse(f"mcp__client__{name}", arguments) for _ in "ab")
+        model.queue(Reply(denied), Reply(allowed), "Shown.")
+        for message in ("Show it", "no"):
+            assert '"command": "cat env"' in chat.say(message), case
+            assert "tool_calls" not in chat.messages[-1], case
+        if route == "resumed":
+            end_processes(server)
+        chat.say("yes")
+        [call] = chat.messages[-1]["tool_calls"]
+        assert (call["function"]["name"], server.routes[-1]) == (sent, route), case
+        assert "cat env" in call["function"]["arguments"], case
+        assert chat.send(result(call["id"], "the output"))["content"] == "Shown.", case
+        assert model.calls[-1].results[allowed.id].startswith("the output"), case
+        assert "denied" in model.calls[-1].results[denied.id], case
 
 
 def test_its_harmless_tools_pass_beside_one_that_asks(server, model):
