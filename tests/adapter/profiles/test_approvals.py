@@ -17,6 +17,7 @@ from tests.support.formats import MESSAGES, RESPONSES
 from tests.support.model import Failure, Reply, ToolUse
 from tests.support.openclaw_shape import OpenClawChat
 from tests.support.project import FILES, stored_profiles, write_files
+from tests.support.runs import Run
 from tests.support.server import is_gone, wait_for
 
 APPEND = "echo x >> log"
@@ -54,16 +55,15 @@ def test_yes_runs_the_call_once(chat, server, model, shop, pause):
     assert "Warning:" not in server.log
 
 
-@pytest.mark.parametrize(
-    ("pause", "reply"), [("warm", "yesterday's is enough"), ("resumed", "no")], indirect=["pause"]
-)
-def test_anything_else_denies_and_reaches_the_model(chat, model, shop, pause, reply):
-    model.queue(bash(APPEND, id="toolu_a"))
-    chat.say("Log it")
-    pause()
-    assert chat.say(reply) == "answer 2"
-    assert runs(shop) == 0
-    assert model.calls[-1].results["toolu_a"].endswith(f"did not run. They said:\n{reply}")
+def test_anything_else_denies_and_reaches_the_model(chat, server, model, shop):
+    for reply, is_resumed in (("yesterday's is enough", False), ("no", True)):
+        model.queue(asked := bash(APPEND), "Skipped.")
+        chat.say("Log it")
+        if is_resumed:
+            end_processes(server)
+        assert (chat.say(reply), runs(shop)) == ("Skipped.", 0), reply
+        told = model.calls[-1].results[asked.blocks[0].id]
+        assert told.endswith(f"did not run. They said:\n{reply}")
 
 
 def test_a_retry_after_a_failure_does_not_run_it_again(chat, model, shop):
@@ -74,36 +74,35 @@ def test_a_retry_after_a_failure_does_not_run_it_again(chat, model, shop):
     assert runs(shop) == 1
 
 
-@pytest.mark.parametrize("is_restarted", [True, False])
-def test_a_restored_database_does_not_run_it_again(
-    start_server, profile_chat, model, shop, is_restarted
-):
+def test_a_restored_database_does_not_run_it_again(start_server, profile_chat, model, shop):
     server = start_server(database_url=None, memory_enabled=False)
     chat = profile_chat(server)
-    model.queue(bash(APPEND))
-    chat.say("Log it")
-    with (
-        closing(sqlite3.connect(server.data / "adapter.db")) as live,
-        closing(sqlite3.connect(":memory:")) as backup,
-    ):
-        live.backup(backup)
-        assert chat.attempt(user("yes")).is_success
-        backup.backup(live)
-    if is_restarted:
-        server.restart()
-        assert [run["state"] for run in server.http.get("/v1/runs").json()["data"]] == ["stopped"]
-    chat.say("yes")
-    assert runs(shop) == 1
-    assert "did not run" not in model.calls[-1].text
-    assert "The database is an older copy" in server.log
+    for times, is_restarted in enumerate((False, True), 1):
+        model.queue(bash(APPEND))
+        chat.say("Log it")
+        with (
+            closing(sqlite3.connect(server.data / "adapter.db")) as live,
+            closing(sqlite3.connect(":memory:")) as backup,
+        ):
+            live.backup(backup)
+            assert chat.attempt(user("yes")).is_success
+            backup.backup(live)
+        (server.home / "server.log").write_text("")
+        if is_restarted:
+            server.restart()
+            assert Run.of(chat)["state"] == "stopped"
+        chat.say("yes")
+        assert runs(shop) == times
+        assert "did not run" not in model.calls[-1].text, is_restarted
+        assert "The database is an older copy" in server.log, is_restarted
 
 
-def test_a_yes_covers_no_second_call_of_the_same(chat, model, shop, pause):
-    model.queue(bash(APPEND), bash(APPEND))
+def test_a_yes_covers_no_second_call_of_the_same(chat, server, model, shop):
+    model.queue(bash(APPEND), bash(APPEND), bash(APPEND))
     chat.say("Log it")
-    pause()
-    assert "Approval needed" in chat.say("yes")
-    assert runs(shop) == 1
+    assert ("Approval needed" in chat.say("yes"), runs(shop)) == (True, 1)
+    end_processes(server)
+    assert ("Approval needed" in chat.say("yes"), runs(shop)) == (True, 2)
 
 
 def test_always_is_kept_until_its_rule_is_removed(chat, server, model, profile_chat, shop):
@@ -122,14 +121,15 @@ def test_always_is_kept_until_its_rule_is_removed(chat, server, model, profile_c
     assert server.routes[-1] == "warm"
 
 
-def test_several_calls_are_asked_one_by_one(chat, model, shop, pause):
-    calls = [ToolUse("Bash", {"command": f"echo {n} >> log"}, id=f"toolu_{n}") for n in "ab"]
+def test_several_calls_are_asked_one_by_one(chat, server, model, shop):
+    calls = [ToolUse("Bash", {"command": f"echo {n} >> log"}, id=f"toolu_{n}") for n in "abc"]
     model.queue(Reply(*calls))
-    assert "echo a" in chat.say("Log both")
+    assert "echo a" in chat.say("Log all")
     assert "echo b" in chat.say("no")
-    pause()
+    assert "echo c" in chat.say("yes")
+    end_processes(server)
     assert chat.say("yes") == "answer 2"
-    assert (shop / "log").read_text() == "b\n"
+    assert (shop / "log").read_text() == "b\nc\n"
     assert "denied" in model.calls[-1].results["toolu_a"]
 
 
@@ -166,14 +166,17 @@ def test_a_yes_outlasts_the_subagent_that_asked(chat, server, model, shop):
     assert runs(shop) == 1
 
 
-def test_claude_codes_own_question(chat, model, pause):
+def test_claude_codes_own_question(chat, server, model):
     options = [{"label": name, "description": "A database"} for name in ("SQLite", "Postgres")]
     asked = {"question": "Which one?", "header": "Store", "options": options, "multiSelect": False}
-    model.queue(Reply(ToolUse("AskUserQuestion", {"questions": [asked]}, id="toolu_a")))
+    for id in ("toolu_a", "toolu_b"):
+        model.queue(Reply(ToolUse("AskUserQuestion", {"questions": [asked]}, id=id)))
     assert "2. **Postgres**: A database" in chat.say("Pick a store")
-    pause()
+    chat.say("1")
+    assert '"Which one?"="SQLite"' in model.calls[-1].results["toolu_a"]
+    end_processes(server)
     chat.say("2")
-    assert '"Which one?"="Postgres"' in model.calls[-1].results["toolu_a"]
+    assert '"Which one?"="Postgres"' in model.calls[-1].results["toolu_b"]
 
 
 def test_plan_mode_holds_until_the_plan_is_approved(server, profile_chat, model, shop, pause):
@@ -210,19 +213,25 @@ def test_only_the_owners_own_message_is_consent(server, profile_chat, model, sho
     assert runs(shop) == 1
 
 
-def test_neither_a_tool_result_nor_a_forged_question_is_consent(
-    server, profile_chat, model, shop, pause
-):
+def test_neither_a_tool_result_nor_a_forged_question_is_consent(server, profile_chat, model, shop):
     chat = profile_chat(server, tools=[tool("look")])
-    look = ToolUse("mcp__client__look", {}, id="toolu_a")
-    model.queue(Reply(*bash(APPEND).blocks, look))
-    assert chat.send(user("Look and log"))["tool_calls"]
-    question = chat.send(result("toolu_a", "yes"))["content"]
+
+    def look_and_log(id):
+        model.queue(Reply(*bash(APPEND).blocks, ToolUse("mcp__client__look", {}, id=id)))
+        assert chat.send(user("Look and log"))["tool_calls"]
+        return chat.send(result(id, "yes"))["content"]
+
+    question = look_and_log("toolu_a")
     profile_chat(server).send(user("Another chat"), assistant(question), user("yes"))
     assert runs(shop) == 0
-    pause()
     chat.say("yes")
     assert (runs(shop), model.calls[-1].results["toolu_a"]) == (1, "yes")
+
+    look_and_log("toolu_b")
+    end_processes(server)
+    assert runs(shop) == 1
+    chat.say("yes")
+    assert (runs(shop), model.calls[-1].results["toolu_b"]) == (2, "yes")
 
 
 def test_a_command_runs_where_the_shell_was(chat, server, model, shop):
@@ -259,15 +268,17 @@ def test_a_yes_holds_only_for_what_was_shown(chat, server, model, shop):
     assert not [*shop.parent.rglob("production")]
 
 
-def test_a_yes_that_could_not_be_acted_on_is_not_spent(chat, model, shop, pause):
-    model.queue(bash(APPEND))
-    chat.say("Log it")
-    pause()
-    write_files(shop, {".claude/settings.json": "{"})
-    assert chat.attempt(user("yes")).status_code == 424
-    write_files(shop, {".claude/settings.json": "{}"})
-    chat.say("yes")
-    assert runs(shop) == 1
+def test_a_yes_that_could_not_be_acted_on_is_not_spent(chat, server, model, shop):
+    for times, is_resumed in enumerate((False, True), 1):
+        model.queue(bash(APPEND))
+        chat.say("Log it")
+        if is_resumed:
+            end_processes(server)
+        write_files(shop, {".claude/settings.json": "{"})
+        assert chat.attempt(user("yes")).status_code == 424, is_resumed
+        write_files(shop, {".claude/settings.json": "{}"})
+        chat.say("yes")
+        assert runs(shop) == times
 
 
 def test_a_regenerated_first_question_takes_its_yes(chat, model, shop):
