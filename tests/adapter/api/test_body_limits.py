@@ -47,7 +47,7 @@ def refusal(response):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
 def test_costly_bodies_are_refused_under_a_cap_of_one_gigabyte(start_server, model):
-    server = start_server()
+    server = start_server(memory_daily_calls=0)
     psutil.Process(server.process.pid).rlimit(resource.RLIMIT_DATA, (1024 * MIB, 1024 * MIB))
     parts = many('{"type": "text", "text": "a"}', 50_000)
     keys = ",".join(f'"k{n}": 1' for n in range(100_000))
@@ -105,14 +105,18 @@ def test_too_many_messages_or_tools(server, model, every_api):
     assert not model.calls
 
 
-@pytest.mark.usefixtures("both_engines")
-def test_longest_ids_are_stored_and_longer_ones_refused(server):
-    def noise(count):
-        """PostgreSQL would compress anything more regular."""
-        return "".join(chr(random.randrange(0x20000, 0x2A000)) for _ in range(count))
+def noise(count):
+    """PostgreSQL would compress anything more regular."""
+    return "".join(chr(random.randrange(0x20000, 0x2A000)) for _ in range(count))
 
+
+@pytest.mark.postgres
+def test_longest_ids_fit_postgresqls_indexes(server):
     assert server.post([user("Hi")], user=noise(250), prompt_cache_key=noise(250)).is_success
     assert [len(one["user"]) for one in server.http.get("/v1/sessions").json()["data"]] == [250]
+
+
+def test_longer_ids_are_refused(server):
     for fields in (
         {"user": noise(251)},
         {"user": "\0" * 251},

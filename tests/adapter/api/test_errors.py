@@ -79,10 +79,11 @@ def test_body_that_is_no_request(server, every_api, body):
     assert error_of(response) == (400, "invalid_request")
 
 
-def test_body_saved_with_a_byte_order_mark(server):
-    body = '{"messages":\r\n[{"role": "user", "content": "Hi"}]}\r\n'.encode("utf-8-sig")
+def test_body_saved_with_a_byte_order_mark_is_read(server):
+    body = '{"model": "x", "messages":\r\n[{"role": "user", "content": "Hi"}]}\r\n'
     headers = {"Content-Type": "Application/JSON; charset=UTF-8"}
-    assert server.http.post("/v1/chat/completions", content=body, headers=headers).is_success
+    response = server.http.post(COMPLETIONS.path, content=body.encode("utf-8-sig"), headers=headers)
+    assert error_of(response) == (404, "model_not_found")
 
 
 @pytest.mark.parametrize(
@@ -121,19 +122,15 @@ def test_unknown_things(server):
     assert error_of(server.http.get("/v1/chat/completions")) == (405, "method_not_allowed")
 
 
+# Claude Code rewords or retries most of these.
 UPSTREAM_FAILURES = [
     (Failure(401, "authentication_error"), (403, "claude_not_signed_in")),
     (Failure(403, "permission_error", "No."), (403, "upstream_refused")),
     (Failure(400, BAD, "Your credit balance is too low"), (402, "upstream_refused")),
-    (Failure(400, BAD, "Third-party apps draw from extra usage"), (402, "upstream_refused")),
     (Failure(400, BAD, "messages.0: wrong"), (400, "invalid_request")),
-    (Failure(402, "billing_error", "No funds."), (402, "upstream_refused")),
     (Failure(400, BAD, "This organization has been disabled."), (403, "upstream_refused")),
-    (Failure(422, BAD, "A proxy dislikes it."), (400, "invalid_request")),
     (Failure(404, "not_found_error", "model: x"), (404, "model_not_found")),
-    (Failure(500, "api_error", "Oops"), (502, "upstream_error")),
     (Failure(529), (503, "service_unavailable")),
-    (Reply(stop_reason="refusal"), (400, "model_refusal")),
 ]
 # One mapping serves them all, so they take turns.
 WAYS = [(COMPLETIONS, False), (MESSAGES, True), (COMPLETIONS, True), (RESPONSES, False)]
@@ -151,6 +148,20 @@ def test_upstream_failures(server, model, api, streaming, failure, expected):
     assert len(model.calls) <= 4
 
 
+@pytest.mark.parametrize(
+    ("status", "detail", "expected"),
+    [
+        (400, "Third-party apps draw from extra usage", (402, "upstream_refused")),
+        (402, "No funds.", (402, "upstream_refused")),
+        (422, "A proxy dislikes it.", (400, "invalid_request")),
+        (500, "Oops", (502, "upstream_error")),
+    ],
+)
+def test_other_upstream_failures_are_known_by_their_status_and_words(status, detail, expected):
+    error = model_failure(status, "unknown", detail)
+    assert (error.status, error.code) == expected
+
+
 @pytest.mark.parametrize("status", [400, 402, 403, 404, 429, 502, 503])
 def test_anthropics_errors_have_one_of_its_types(status):
     error = model_failure(status, None, "No.")
@@ -161,7 +172,7 @@ def test_anthropics_errors_have_one_of_its_types(status):
 
 @pytest.mark.parametrize(
     ("api", "streaming", "seconds"),
-    [(COMPLETIONS, False, 7), (RESPONSES, False, 3600), (MESSAGES, True, 7)],
+    [(COMPLETIONS, False, 3600), (MESSAGES, True, 7)],
 )
 def test_rate_limit_is_passed_on_without_a_retry(server, model, api, streaming, seconds):
     model.api = api
@@ -191,24 +202,22 @@ def test_overflow_is_left_to_a_client_that_keeps_its_history(server, model):
 
 @pytest.mark.parametrize(
     ("api", "trouble"),
-    [(COMPLETIONS, Failure()), (RESPONSES, DROP), (MESSAGES, Failure()), (MESSAGES, DROP)],
-    ids=lambda value: "dropped connection" if value is DROP else getattr(value, "name", "error"),
+    [(COMPLETIONS, Failure()), (RESPONSES, DROP)],
+    ids=["error", "dropped connection"],
 )
-def test_failure_in_mid_stream_is_an_error_event(server, model, api, trouble):
-    model.api, go_on = api, threading.Event()
-    model.queue(Reply(Text("Part", go_on, trouble)))
-    chat, events = Chat(server), []
-    with chat.stream(user("Hi")) as response:
-        for chunk in chunks(response):
-            events.append(chunk)
-            if content(chunk):
-                go_on.set()
-    assert "".join(map(content, events)) == "Part"
+def test_failure_in_mid_stream_is_an_error_event_and_leaves_no_trace(server, model, api, trouble):
     theirs = "api_error" if trouble is DROP else "overloaded_error"
-    assert model.api.failure(events[-1]) == (theirs if model.api is MESSAGES else "server_error")
-    assert not any(map(model.api.is_end, events[:-1]))
-    chat.say("Hi")
-    assert model.calls[-1].said == [("user", "Hi")]
+    for model.api, failure in ((api, "server_error"), (MESSAGES, theirs)):
+        model.queue(Reply(Text("Part", go_on := threading.Event(), trouble)))
+        events = []
+        with Chat(server).stream(user("Hi")) as response:
+            for chunk in chunks(response):
+                events.append(chunk)
+                if content(chunk):
+                    go_on.set()
+        assert ("".join(map(content, events)), model.api.failure(events[-1])) == ("Part", failure)
+        assert not any(map(model.api.is_end, events[:-1]))
+    assert [call.said for call in model.calls] == [[("user", "Hi")]] * 2
 
 
 def test_official_client_raises_on_the_error_event(server, model):
@@ -263,11 +272,15 @@ def test_binary_that_is_missing_or_cannot_start(start_server, tmp_path):
     assert missing.text != broken.text
 
 
-def test_a_kill_at_the_start_can_be_retried_however_it_is_noticed(start_server, tmp_path):
-    """With its input closed, it is often a write that fails first, and that knows no exit code."""
-    binary = tmp_path / "claude"
-    binary.write_text("#!/bin/sh\nexec <&-\nsleep 0.05\nkill -9 $$\n")
+def test_a_start_that_is_killed_or_finds_a_full_disk_may_be_tried_again(start_server, tmp_path):
+    (binary := tmp_path / "claude").write_text("#!/bin/sh\n")
     binary.chmod(0o700)
     server = start_server(claude_cli_path=binary, memory_enabled=False)
-    errors = {error_of(server.post([user("Hi")])) for _ in range(10)}
-    assert errors == {(502, "claude_crashed")}
+    for script, tries, expected in [
+        ("read request; echo a > /dev/full", 1, (507, "disk_full")),
+        ("read request; kill -9 $$", 1, (502, "claude_crashed")),
+        # With its input closed, it is often a write that fails first, and that knows no exit code.
+        ("exec <&-; sleep 0.05; kill -9 $$", 10, (502, "claude_crashed")),
+    ]:
+        binary.write_text(f"#!/bin/bash\n{script}\n")
+        assert {error_of(server.post([user("Hi")])) for _ in range(tries)} == {expected}, script

@@ -7,8 +7,8 @@ import pytest
 
 from adapter.core.keys import Keys
 from adapter.core.settings import Settings
-from adapter.database import open_database
 from tests.support.chat import Chat, bash, user
+from tests.support.project import stored_profiles
 
 KEY = "adapter-key-0123456789"
 
@@ -68,7 +68,11 @@ def test_ids_cannot_be_paths(server, header, value):
 def test_keys_and_data_stay_private(start_server, model):
     secrets = {"api_key": KEY, "memory_api_key": f"{KEY}-memory"}
     server = start_server(
-        **secrets, log_level="debug", allowed_hosts="Box.example", is_first_start=True
+        **secrets,
+        log_level="debug",
+        allowed_hosts="Box.example",
+        is_first_start=True,
+        memory_daily_calls=0,
     )
     for given in (None, "Bearer wrong", f"Basic {KEY}", f"Bearer {KEY}x", "Bearer é".encode()):
         headers = {"Authorization": given} if given else {}
@@ -85,17 +89,19 @@ def test_keys_and_data_stay_private(start_server, model):
     assert [path for path in ours if stat.S_IMODE(path.stat().st_mode) & 0o077] == []
 
 
-def test_every_api_takes_either_header_and_keeps_named_keys_in_bounds(start_server):
-    server = start_server(api_key=KEY, memory_enabled=False)
-    keys = Keys(engine := open_database(server.data / "adapter.db"))
-    chatty, reader = keys.add("chatty", chat=True), keys.add("reader", chat=False)
-    engine.dispose()
+def test_every_api_takes_either_header_and_keeps_named_keys_in_bounds(server):
+    with stored_profiles(server, Keys) as keys:
+        chatty, reader = keys.add("chatty", chat=True), keys.add("reader", chat=False)
+    statuses = {server.key: 400, chatty: 400, reader: 403, "wrong": 401, "": 401}
     for path in ("/v1/responses", "/v1/messages", "/v1/messages/count_tokens", "/v1/embeddings"):
-        for key, status in ((KEY, 400), (chatty, 400), (reader, 403), ("wrong", 401), ("", 401)):
+        for key, status in statuses.items():
             for headers in ({"x-api-key": key}, {"Authorization": f"Bearer {key}".strip()}):
                 response = httpx.post(server.url + path, json={}, headers=headers, trust_env=False)
                 assert response.status_code == status
                 assert (response.json().get("type") == "error") == ("messages" in path)
+    with stored_profiles(server, Keys) as keys:
+        keys.revoke("chatty")
+        keys.revoke("reader")
 
 
 def test_listed_web_pages_may_call_with_the_key(start_server):

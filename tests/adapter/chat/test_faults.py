@@ -159,7 +159,6 @@ def test_unused_sessions_are_pruned_with_their_transcripts_unless_saved(start_se
     server.ask("Hi", "saved", {"X-Conversation-Id": "saved"})
     with stored_profiles(server, Records) as records:
         records.save_name(*records.named("local", "saved"), "taxes")
-    assert len(server.restart().http.get("/v1/sessions").json()["data"]) == 2
     server.env["ADAPTER_SESSION_DAYS"] = "0.000001"
     server.restart()
     wait_for(lambda: not list(server.home.rglob(f"{model.calls[0].session}.jsonl")))

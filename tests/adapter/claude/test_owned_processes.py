@@ -12,10 +12,8 @@ import psutil
 import pytest
 
 from adapter.claude import progress
-from adapter.profiles.profile import Profile
 from tests.support.chat import Chat, bash, result, tool, user
-from tests.support.model import NEWEST_MODEL, Reply, ToolUse
-from tests.support.project import stored_profiles
+from tests.support.model import Reply, ToolUse
 from tests.support.server import is_gone, wait_for
 
 SLEEP = "echo $$ > pids; exec sleep 700"
@@ -64,29 +62,14 @@ def test_reset_ends_what_its_session_left_and_nothing_else(server, model, starte
     assert not any(map(is_gone, others))
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-def test_commands_end_with_their_server_alone(server, start_server, model, started_in, how):
-    own = start_server(memory_enabled=False)
-    left = leave_commands(Chat(own, "agent"), model, started_in)
-    others = leave_commands(Chat(server, how.name), model, started_in, ["setsid sleep 700"])
-    own.stop(how)
-    wait_for(lambda: all(map(is_gone, left)))
-    assert not any(map(is_gone, others))
-
-
-@pytest.mark.bwrap
-def test_killed_sandbox_leaves_no_proxy(start_server, model, tmp_path):
-    server = start_server(memory_enabled=False)
-    (folder := tmp_path / "shop").mkdir()
-    with stored_profiles(server) as profiles:
-        profiles.add(Profile("shop", folder, "sandbox", model=NEWEST_MODEL))
-    model.queue(bash("echo a"))
-    Chat(server, model="shop").say("Work")
-    [claude] = server.claude_processes
-    proxies = [child for child in claude.children(recursive=True) if child.name() == "socat"]
-    assert proxies
-    claude.kill()
-    wait_for(lambda: all(map(is_gone, proxies)))
+def test_commands_end_with_their_server_alone(server, start_server, model, started_in):
+    others = leave_commands(Chat(server, "neighbour"), model, started_in, ["setsid sleep 700"])
+    for how in (signal.SIGTERM, signal.SIGKILL):
+        own = start_server(memory_enabled=False)
+        left = leave_commands(Chat(own, "agent"), model, started_in)
+        own.stop(how)
+        wait_for(lambda left=left: all(map(is_gone, left)))
+        assert not any(map(is_gone, others)), how
 
 
 def test_frozen_process_times_out_and_is_replaced(start_server, model, started_in):
@@ -138,15 +121,6 @@ def test_tool_without_a_limit_is_given_up(monkeypatch, variables, hours):
         clock.now += seconds
         assert clock.now <= hours * 3600 + 120
     assert clock.now > hours * 3600
-
-
-def test_start_that_is_killed_or_finds_a_full_disk_may_be_tried_again(start_server, tmp_path):
-    (program := tmp_path / "claude").write_text("#!/bin/sh\n")
-    program.chmod(0o700)
-    server = start_server(claude_cli_path=program, memory_enabled=False)
-    for script, code in [("kill -KILL $$", "claude_crashed"), ("echo a > /dev/full", "disk_full")]:
-        program.write_text(f"#!/bin/bash\nread request\n{script}\n")
-        assert server.post([user("Hi")]).json()["error"]["code"] == code
 
 
 @pytest.mark.slow

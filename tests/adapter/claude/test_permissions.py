@@ -17,10 +17,13 @@ FILE_TOOLS = {"Read", "Glob", "Grep", "Write", "Edit", "NotebookEdit"}
 @pytest.fixture(scope="module")
 def files_server(tmp_path_factory, _model):
     home = tmp_path_factory.mktemp("files")
-    server = Server(home, _model, native_tools="Files", memory_enabled=False).start()
+    given = json.dumps({"coder": str(home / "my project")})
+    settings = {"native_tools": "Files", "agent_workspaces": given, "memory_enabled": False}
+    server = Server(home, _model, **settings).watch_event_loop().start()
     (home / "outside.txt").write_text("the combination")
     yield server
     server.close()
+    assert server.blocking_calls == []
 
 
 def run(chat, model, name, **arguments):
@@ -126,13 +129,11 @@ def test_users_sign_in_settings_apply_but_not_their_hooks(tmp_path, model):
     assert not (tmp_path / "ran").exists()
 
 
-def test_agent_can_be_given_an_existing_folder(start_server, model, tmp_path):
-    folder = tmp_path / "my project"
-    given = json.dumps({"coder": str(folder)})
-    server = start_server(agent_workspaces=given, memory_enabled=False)
-    chat = Chat(server, headers={"X-Agent-Id": "coder"})
+def test_agent_can_be_given_an_existing_folder(files_server, model):
+    folder = files_server.home / "my project"
+    chat = Chat(files_server, headers={"X-Agent-Id": "coder"})
     assert "not a folder" in chat.attempt({"role": "user", "content": "Hi"}).text
     folder.mkdir()
-    assert run(chat, model, "Bash", command="pwd") == str(folder)
-    server.http.delete("/v1/sessions/coder")
-    assert folder.is_dir()
+    run(chat, model, "Write", file_path="here.txt", content="x")
+    assert files_server.http.delete("/v1/sessions/coder").is_success
+    assert (folder / "here.txt").exists()

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.chat import Chat, chunks, user
+from tests.support.formats import MESSAGES, RESPONSES
 from tests.support.model import NEWEST_MODEL, Failure, Reply
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("newest_model")]
@@ -24,14 +25,22 @@ def users_settings(server):
     file.unlink(missing_ok=True)
 
 
-def test_a_refusal_falls_back_where_claude_code_does(server, model, every_api):
+def audit_on_the_stand_in(chat, model):
     model.respond = only_the_stand_in_answers(Reply(stop_reason="refusal", category="cyber"))
-    chat = Chat(server)
     assert chat.say("Audit this parser") == "Here it is."
     assert chat.response.json()["model"] == STAND_IN
     with chat.stream(user("And this one")) as response:
         assert f'"model": "{STAND_IN}"' in json.dumps(list(chunks(response)))
 
+
+@pytest.mark.parametrize("api", [RESPONSES, MESSAGES], ids=lambda api: api.name)
+def test_the_other_apis_name_the_stand_in_too(server, model, api):
+    model.api = api
+    audit_on_the_stand_in(Chat(server), model)
+
+
+def test_a_refusal_falls_back_where_claude_code_does(server, model):
+    audit_on_the_stand_in(chat := Chat(server), model)
     model.respond = lambda call: "Welcome."
     chat.say("Thanks")
     assert (server.routes[-1], chat.response.json()["model"]) == ("forked", NEWEST_MODEL)
@@ -41,7 +50,8 @@ def test_a_refusal_falls_back_where_claude_code_does(server, model, every_api):
 
 def test_a_refusal_with_no_stand_in_is_an_error(server, model):
     model.respond = only_the_stand_in_answers(Reply("Well", stop_reason="refusal"))
-    assert server.post([user("Hi")]).json()["error"]["code"] == "model_refusal"
+    response = server.post([user("Hi")])
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "model_refusal")
     assert {call.body["model"] for call in model.calls} == {NEWEST_MODEL}
 
 
@@ -56,7 +66,7 @@ def test_an_overload_falls_back_to_the_users_own_choice(server, model, users_set
 
 def test_a_lasting_chat_is_compacted_unless_its_profile_says_otherwise(server, model, tmp_path):
     def is_compacted_after(tokens, name):
-        headers = {"X-Conversation-Id": f"{name}-{tokens}"}
+        headers = {"X-Conversation-Id": name}
         model.queue("Hello.", Reply("Noted.", usage={"input_tokens": tokens}))
         for text in ("Hi", "A long text"):
             server.ask(text, headers=headers, model=name)

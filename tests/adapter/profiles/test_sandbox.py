@@ -8,6 +8,7 @@ import pytest
 from tests.support.chat import bash, user
 from tests.support.model import Reply, ToolUse
 from tests.support.project import write_files
+from tests.support.server import is_gone, wait_for
 
 LOCAL_PAGES = "WebFetch(domain:127.0.0.1)"
 KEY = "the-adapters-own-key"
@@ -15,7 +16,7 @@ KEY = "the-adapters-own-key"
 
 @pytest.mark.bwrap
 def test_a_command_stays_in_its_folder(start_server, profile_chat, model, shop):
-    server = start_server(api_key=KEY)
+    server = start_server(api_key=KEY, memory_daily_calls=0)
     env_file = write_files(
         server.home, {".config/claude-code-adapter/env": f"ADAPTER_API_KEY={KEY}"}
     )
@@ -56,6 +57,17 @@ def test_another_host_needs_a_yes(server, profile_chat, model):
     model.queue(bash("curl -sS --max-time 60 http://shop.invalid/", id="toolu_a"))
     assert "connect to this host:\n\n```text\nshop.invalid" in chat.say("Fetch it")
     assert chat.say("no") == "answer 2"
+
+
+@pytest.mark.bwrap
+def test_killed_sandbox_leaves_no_proxy(server, profile_chat, model):
+    model.queue(bash("echo a"))
+    profile_chat(server, "sandbox").say("Work")
+    [claude] = server.claude_processes
+    proxies = [child for child in claude.children(recursive=True) if child.name() == "socat"]
+    assert proxies
+    claude.kill()
+    wait_for(lambda: all(map(is_gone, proxies)))
 
 
 def test_nothing_runs_without_a_sandbox(start_server, profile_chat, model, shop, tmp_path):

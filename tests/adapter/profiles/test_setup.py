@@ -38,8 +38,6 @@ def test_each_part_of_the_set_up_acts(server, profile_chat, model, shop):
     assert "TOP-SECRET" not in last.text
     assert (shop / "prices.txt").exists()
     assert (shop / "allowed").exists()
-    chat.say("Go on", model=f"shop/{MODEL}")
-    assert model.calls[-1].body["model"] == MODEL
 
 
 @pytest.mark.parametrize("sources", [("user",), ("project",)])
@@ -138,9 +136,11 @@ def test_the_built_in_profiles(server, model):
         *[([], 1)] * 2,
         (["WebFetch", "WebSearch"], 1),
     ]
+    assert int(model.calls[0].headers["content-length"]) < 3000, "`plain` adds to the request"
 
 
 def test_the_users_set_up_loads_and_our_hooks_stand_back(host, desk, profile_chat, model):
+    host.env["ADAPTER_MEMORY_DAILY_CALLS"] = "0"
     host.start()
     assert host.cca("hooks", "install").returncode == 0
     plugin = {".claude-plugin/plugin.json": {"name": "kit"}, "commands/greet.md": "PLUGIN-COMMAND"}

@@ -11,6 +11,7 @@ from tests.support.model import MODEL
 def test_a_chat_opens_in_the_terminal_and_goes_on_knowing_it(server, profile_chat, model, shop):
     chat = profile_chat(server, model=f"shop/{MODEL}")
     chat.say("one")
+    assert model.calls[0].body["model"] == MODEL
     model.queue(bash("pwd"))
     opened = server.cca("sessions", "open", chat.id[:8], "--", "-p", "in the terminal", input="")
     assert opened.stdout == "answer 3\n", opened.stderr

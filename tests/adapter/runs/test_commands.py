@@ -100,11 +100,11 @@ def test_undo_overwrites_no_edit_by_hand_or_by_another_run(server, open_chat, mo
     assert Run.of(quick).post("undo").is_success and (shop / "slow").exists()
 
 
-def test_a_turn_that_only_reads_takes_no_snapshot(start_server, open_chat, model, shop):
-    server = start_server(memory_enabled=False)
+def test_a_turn_that_only_reads_takes_no_snapshot(server, open_chat, model, shop):
+    earlier = set(server.home.rglob("snapshots/*.git"))
     model.queue(Reply(ToolUse("Read", {"file_path": str(shop / "prices.txt")})), "Three.")
     (chat := open_chat(server)).say("How much?")
-    assert list(server.home.rglob("snapshots/*.git")) == []
+    assert set(server.home.rglob("snapshots/*.git")) <= earlier
     assert (Run.of(chat).get("/diff").text, Run.of(chat).post("undo").status_code) == ("", 409)
 
 

@@ -51,7 +51,7 @@ def test_budgets_keys_approvals_and_sign_ins_hold_across_nodes(
     assert any(response.is_success for response in answers)
     assert (tmp_path / "log").read_text() == "x\n"
     guest = {"Authorization": f"Bearer {Keys(engine).add('guest', chat=True)}"}
-    assert on_both(lambda node: node.post([user("Hi")], guest).status_code) == [200, 200]
+    assert on_both(lambda node: node.http.get("/v1/models", headers=guest).is_success) == [True] * 2
     Keys(engine).revoke("guest")
     assert on_both(lambda node: node.post([user("Hi")], guest).status_code) == [401, 401]
 

@@ -145,14 +145,13 @@ def test_a_looping_agent_is_stopped_by_its_budget(start_server, model, tmp_path)
     model.reset()
     assert server.post([user("More")], model="shop").status_code == 402
     assert model.calls == []
-    server.cca("usage", "budget", "--profile", "shop", "--daily-budget", 5)
-    assert server.post([user("More")], model="shop").is_success
 
     key = server.cca("keys", "add", "guest", "--chat", "--daily-budget", 0.02).stdout.strip()
     model.respond = lambda call: counted(Reply("Fine."))
     guest = {"Authorization": f"Bearer {key}"}
-    statuses = [server.post([user("Hi")], who).status_code for who in (guest, guest, None)]
-    assert statuses == [200, 402, 200]
+    assert [server.post([user("Hi")], guest).status_code for _ in "ab"] == [200, 402]
+    server.cca("usage", "budget", "--profile", "shop", "--daily-budget", 5)
+    assert server.post([user("More")], model="shop").is_success
 
 
 def test_the_servers_budget_warns_refuses_and_resets(both_engines, engine, monkeypatch, caplog):

@@ -211,8 +211,3 @@ def test_what_is_not_supported_is_refused_with_what_to_do(server, model):
     with pytest.raises(openai.APIStatusError, match="no route POST /v1/responses/compact"):
         responses.compact(model=MODEL, input="Hi")
     assert model.calls == []
-
-
-def test_plain_sends_the_model_little_but_the_request(server, model):
-    create(server, "Is this review positive? Great kettle.", model="plain", instructions="Judge.")
-    assert int(model.calls[0].headers["content-length"]) < 3000
