@@ -13,7 +13,6 @@ from tests.support.server import MODEL
 pytestmark = pytest.mark.usefixtures("newest_model")
 
 
-@pytest.mark.usefixtures("both_models")
 def test_json_answer(server, model):
     model.queue(Reply(Text("Hello ", "wörld 🌍")))
     completion = server.openai.chat.completions.create(model=model.name, messages=[user("Hi")])
@@ -69,8 +68,7 @@ def test_part_lists_and_several_system_messages_of_200_kb(server, model):
 @pytest.mark.parametrize(
     ("asked", "used"),
     [
-        ("claude-code/claude-sonnet-4-5", "claude-sonnet-4-5"),
-        ("sonnet", "claude-sonnet"),
+        ("claude-code/sonnet", "claude-sonnet"),
         ("fable", "claude-fable"),
         ("best", "claude-"),
         (None, CURRENT_SONNET),

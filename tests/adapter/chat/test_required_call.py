@@ -1,7 +1,5 @@
 """`tool_choice` gets its call from every model, or a clear error."""
 
-import pytest
-
 from tests.support.chat import Chat, result, tool, user
 from tests.support.model import NEWEST_MODEL, Reply, ToolUse
 
@@ -34,25 +32,25 @@ def test_text_and_other_calls_are_sent_back(server, model, both_models):
     assert model.calls[-1].results == {"toolu_a": "This call was not run.", "toolu_b": "cold"}
 
 
-def test_a_call_that_never_comes_is_an_error(server, model, newest_model):
-    response = server.post([user("Weather?")], tools=TOOLS, tool_choice="required")
-    assert (response.status_code, response.json()["error"]["code"]) == (502, "tool_call_missing")
-    assert len(model.calls) == 3
-
-
-def test_a_call_is_asked_for_after_results_too(server, model):
+def test_a_call_is_asked_for_after_results_too_and_is_an_error_if_it_never_comes(server, model):
     chat = Chat(server, tools=TOOLS, model=NEWEST_MODEL, tool_choice="required")
     model.queue(calls("time", "toolu_a"), "Noon.", calls("news", "toolu_b"))
     chat.send(user("What is on?"))
     assert chat.send(result("toolu_a", "noon"))["tool_calls"][0]["id"] == "toolu_b"
+    response = chat.attempt(result("toolu_b", "nothing"))
+    assert (response.status_code, response.json()["error"]["code"]) == (502, "tool_call_missing")
+    assert len(model.calls[3:]) == 3
 
 
-@pytest.mark.parametrize(("mode", "sent"), [("auto", None), ("required", {"type": "any"})])
-def test_allowed_tools(server, model, mode, sent):
-    allowed = {"mode": mode, "tools": TOOLS[:2]}
+def test_allowed_tools_are_the_only_ones_offered_whether_required_or_not(server, model):
+    def allowed(mode):
+        return {"type": "allowed_tools", "allowed_tools": {"mode": mode, "tools": TOOLS[:2]}}
+
+    chat = Chat(server, tools=TOOLS)
     model.queue(calls("time", "toolu_a"))
-    choice = {"type": "allowed_tools", "allowed_tools": allowed}
-    Chat(server, tools=TOOLS).send(user("When?"), tool_choice=choice)
-    offered = {name for name in model.calls[0].tools if name.startswith("mcp__client__")}
-    assert offered == {"mcp__client__weather", "mcp__client__time"}
-    assert model.calls[0].body.get("tool_choice") == sent
+    chat.send(user("When?"), tool_choice=allowed("required"))
+    chat.send(result("toolu_a", "noon"), tool_choice=allowed("auto"))
+    assert [call.body.get("tool_choice") for call in model.calls] == [{"type": "any"}, None]
+    for call in model.calls:
+        offered = {name for name in call.tools if name.startswith("mcp__client__")}
+        assert offered == {"mcp__client__weather", "mcp__client__time"}

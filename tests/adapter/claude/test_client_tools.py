@@ -23,8 +23,8 @@ def chat(server):
     return Chat(server, tools=[WEATHER])
 
 
-def ask_for_two(chat, model):
-    model.queue(Reply("Checking.", weather("Oslo", id="toolu_a"), weather("Lima", id="toolu_b")))
+def ask_for_two(chat, model, a="toolu_a", b="toolu_b"):
+    model.queue(Reply("Checking.", weather("Oslo", id=a), weather("Lima", id=b)))
     return chat.send(user("Weather?"))
 
 
@@ -90,27 +90,24 @@ def test_any_name_works(server, model):
     assert model.calls[-1].results == {model_name(name): name for name in names}
 
 
-@pytest.mark.parametrize("in_calls_too", [False, True])
-def test_rewritten_ids(chat, server, model, in_calls_too):
-    calls = ask_for_two(chat, model)["tool_calls"]
-    ids = ["0", "1"] if in_calls_too else ["toolua", "toolub"]
-    for call, new_id in zip(calls, ids, strict=True):
-        call["id"] = new_id if in_calls_too else call["id"]
+def test_ids_rewritten_in_the_results_or_in_the_calls_too(chat, server, model):
+    for call in ask_for_two(chat, model)["tool_calls"]:
         call["function"]["arguments"] = call["function"]["arguments"].replace(" ", "")
-    chat.send(result(ids[1], "warm"), result(ids[0], "cold"))
+    chat.send(result("toolub", "warm"), result("toolua", "cold"))
     assert model.calls[-1].results == {"toolu_a": "cold", "toolu_b": "warm"}
-    assert server.routes == ["new", "warm"]
+
+    for number, call in enumerate(ask_for_two(chat, model, "toolu_c", "toolu_d")["tool_calls"]):
+        call["id"] = str(number)
+        call["function"]["arguments"] = call["function"]["arguments"].replace(" ", "")
+    chat.send(result("1", "dry"), result("0", "wet"))
+    assert model.calls[-1].results.items() >= {"toolu_c": "wet", "toolu_d": "dry"}.items()
+    assert server.routes == ["new", "warm", "warm", "warm"]
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_own_and_client_tools_in_one_message(chat, server, model, killed):
+def test_own_and_client_tools_in_one_message(chat, model):
     own = ToolUse("Bash", {"command": "echo own"}, id="toolu_own")
     model.queue(Reply(own, weather("Oslo", id="toolu_a")))
     assert len(chat.send(user("Both"))["tool_calls"]) == 1
-    if killed:
-        [transcript] = server.home.rglob(f"{model.calls[0].session}.jsonl")
-        wait_for(lambda: "tool_result" in transcript.read_text())
-        server.claude_processes[0].kill()
     chat.send(result("toolu_a", "cold"))
     assert model.calls[-1].results == {"toolu_own": "own", "toolu_a": "cold"}
     assert len(model.calls) == 2
@@ -119,13 +116,18 @@ def test_own_and_client_tools_in_one_message(chat, server, model, killed):
 def test_results_after_a_restart_continue_the_turn(start_server, model):
     server = start_server(memory_enabled=False)
     chat = Chat(server, tools=[WEATHER])
-    model.queue(Reply(ToolUse("Bash", {"command": "echo own"}, id="toolu_own")))
-    ask_for_two(chat, model)
+    own = ToolUse("Bash", {"command": "echo own"}, id="toolu_own")
+    model.queue(
+        Reply("Checking.", own, weather("Oslo", id="toolu_a"), weather("Lima", id="toolu_b"))
+    )
+    chat.send(user("Weather?"))
+    [transcript] = server.home.rglob(f"{model.calls[0].session}.jsonl")
+    wait_for(lambda: "tool_result" in transcript.read_text())
     server.restart()
     chat.send(result("toolu_b", "warm"), result("toolu_a", "cold"))
     chat.say("Thanks")
-    for call in model.calls[2:]:
-        assert call.results == {"toolu_own": "own", "toolu_a": "cold", "toolu_b": "warm"}
+    results = {"toolu_own": "own", "toolu_a": "cold", "toolu_b": "warm"}
+    assert [call.results for call in model.calls[1:]] == [results] * 2
     assert model.calls[-1].said == chat.said
     assert server.routes == ["new", "resumed", "warm"]
 
@@ -139,12 +141,17 @@ def test_client_that_never_answers_frees_its_process(start_server, model):
     assert model.calls[-1].results == {"toolu_a": "cold", "toolu_b": "warm"}
 
 
-def test_client_that_moves_on_gets_an_answer(chat, model):
-    ask_for_two(chat, model)
+def test_client_that_moves_on_gets_an_answer_once_our_own_tool_has_ended(chat, model):
+    own = ToolUse("Bash", {"command": "sleep 1; echo own"}, id="toolu_own")
+    model.queue(
+        Reply("Checking.", own, weather("Oslo", id="toolu_a"), weather("Lima", id="toolu_b"))
+    )
+    chat.send(user("Weather?"))
     answer = chat.send(result("toolu_b", "warm"), user("Never mind Oslo"))
     assert answer["content"] == "answer 2"
     assert model.calls[-1].said == chat.said
     assert model.calls[-1].results == {
+        "toolu_own": "own",
         "toolu_a": "The client sent no result for this call.",
         "toolu_b": "warm",
     }
@@ -183,12 +190,11 @@ def test_call_ids_tell_twin_chats_apart(server, model):
     assert server.routes == ["new", "new", "warm", "warm"]
 
 
-@pytest.mark.parametrize("size", [400_000, 1_100_000])
-def test_large_results_reach_the_model_whole(chat, model, size):
-    ask_for_two(chat, model)
-    big = "0123456789" * (size // 10)
-    chat.send(result("toolu_a", big), result("toolu_b", big))
-    assert [len(text) for text in model.calls[-1].results.values()] == [size, size]
+def test_large_results_reach_the_model_whole(chat, model):
+    for size in (400_000, 1_100_000):
+        ask_for_two(chat, model, *(ids := [f"toolu_{size}{n}" for n in "ab"]))
+        chat.send(*(result(id, "0123456789" * (size // 10)) for id in ids))
+        assert [len(model.calls[-1].results[id]) for id in ids] == [size, size]
 
 
 def test_forced_calls_and_free_answers_on_one_process(server, model):
@@ -237,14 +243,6 @@ def test_odd_arguments_and_null_fields_lose_no_turn(chat, model):
         history += [assistant(id) | {"tool_calls": [call]}, result(id, "r")]
     chat.send(*history, assistant("three"), user("four"))
     assert (model.calls[0].said, model.calls[0].results) == (chat.said, dict.fromkeys(odd, "r"))
-
-
-def test_running_own_tool_ends_before_its_process_is_replaced(chat, model):
-    own = ToolUse("Bash", {"command": "sleep 1; echo own"}, id="toolu_own")
-    model.queue(Reply(own, weather("Oslo", id="toolu_a")))
-    chat.send(user("Both"))
-    chat.send(result("toolu_a", "cold"), user("And hurry"))
-    assert model.calls[-1].results == {"toolu_own": "own", "toolu_a": "cold"}
 
 
 def test_json_written_before_the_results_is_not_the_answer(server, model):

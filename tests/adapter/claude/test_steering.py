@@ -41,10 +41,11 @@ def test_the_table_forces_no_model_that_refuses(family, version):
     assert not (abilities(name).forced_tools and api_rules.violations(body, {}))
 
 
-@pytest.mark.parametrize("fields", [{"max_tokens": 20}, {"reasoning_effort": "none"}])
-def test_a_model_that_must_think_still_gives_text(server, model, fields):
-    assert server.ask("Hi", model=NEWEST_MODEL, **fields) == "answer 1"
-    assert model.calls[0].body["output_config"]["effort"] == "low"
+def test_a_model_that_must_think_still_gives_text(server, model):
+    chat = Chat(server, model=NEWEST_MODEL)
+    for fields in ({"max_tokens": 20}, {"reasoning_effort": "none"}):
+        assert chat.say("Hi", **fields).startswith("answer"), fields
+        assert model.calls[-1].body["output_config"]["effort"] == "low", fields
 
 
 def test_its_text_is_held_to_the_limit(server, model):

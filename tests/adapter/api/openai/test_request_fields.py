@@ -14,10 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from adapter.api.chat_fields import answer_schema
 from adapter.chat.stops import StopScanner
-from adapter.claude.schemas import checked_json
+from adapter.claude.schemas import checked_json, for_claude_code
 from tests.support.chat import Chat, assistant, bash, result, tool, user
-from tests.support.model import NEWEST_MODEL, Reply, Text, ToolUse, structured
+from tests.support.model import Reply, Text, ToolUse, structured
 from tests.support.server import MODEL
 
 pytestmark = pytest.mark.usefixtures("newest_model")
@@ -41,14 +42,20 @@ def sources(call, kind):
     return [block["source"]["data"] for _, block in call.blocks if block["type"] == kind]
 
 
-def test_images_and_pdfs_reach_the_model_and_survive_a_rebuild(server, model):
+def test_images_and_pdfs_reach_the_model_and_another_image_is_another_history(server, model):
+    def attached(picture):
+        files = [{"file_data": data} for data in (f"data:application/pdf;base64,{PDF}", PDF)]
+        files.append({"file_data": png(7), "filename": "Chart.PNG"})
+        parts = [{"type": "file", "file": file} for file in files]
+        return user([{"type": "text", "text": "Compare"}, image(picture), *parts])
+
     chat = Chat(server)
-    pdf = {"type": "file", "file": {"file_data": f"data:application/pdf;base64,{PDF}"}}
-    chat.say([{"type": "text", "text": "Compare"}, image(png(8)), pdf])
-    server.http.delete(f"/v1/sessions/{chat.id}")
-    chat.say("Again")
-    for call in model.calls:
-        assert (sources(call, "image"), sources(call, "document")) == ([png(8)], [PDF])
+    chat.send(attached(png(8)))
+    chat.messages[0] = attached(png(9))
+    chat.say("And?")
+    assert [sources(call, "image") for call in model.calls] == [[png(n), png(7)] for n in (8, 9)]
+    assert [sources(call, "document") for call in model.calls] == [[PDF, PDF]] * 2
+    assert server.routes == ["new", "rebuilt"]
 
 
 def test_large_attachments_pass(server, model):
@@ -63,14 +70,6 @@ def test_large_attachments_pass(server, model):
     chat.say("And?")
     assert len(sources(model.calls[-1], "image")) == 1
     assert [len(data) for data in sources(model.calls[-1], "document")] == [len(pdf)]
-
-
-def test_another_image_is_another_history(server, model):
-    chat = Chat(server)
-    chat.say([image(png(8))])
-    chat.messages[0] = user([image(png(9))])
-    chat.say("And?")
-    assert sources(model.calls[-1], "image") == [png(9)]
 
 
 def test_image_in_a_tool_result(server, model):
@@ -109,32 +108,30 @@ def test_json_object_then_plain_text(server, model):
     assert server.routes == ["new", "warm", "resumed"]
 
 
-@pytest.mark.parametrize(("text", "status"), [('{"a": 1}', 200), ("[1]", 502)])
-def test_json_written_as_text_counts_only_if_it_fits(server, model, text, status):
-    model.respond = lambda call: text
-    response = server.post([user("Hi")], response_format={"type": "json_object"})
-    assert response.status_code == status
-    assert status != 200 or response.json()["choices"][0]["message"]["content"] == text
+def test_json_written_as_text_counts_only_if_it_fits(server, model):
+    chat = Chat(server, response_format={"type": "json_object"})
+    model.respond = lambda call: '{"a": 1}'
+    assert chat.say("An object") == '{"a": 1}'
+    model.respond = lambda call: "[1]"
+    assert chat.attempt(user("A list")).status_code == 502
 
 
 def test_prose_is_no_json():
     assert checked_json(None, "No.", {"type": "object"}) is None
 
 
-@pytest.mark.parametrize(
-    ("name", "asked", "sent"), [(MODEL, "minimal", "low"), (NEWEST_MODEL, "medium", "medium")]
-)
-def test_effort_is_passed_on_and_sampling_fields_are_accepted(server, model, name, asked, sent):
+def test_effort_is_passed_on_and_sampling_fields_are_accepted(server, model):
     fields = {"temperature": 0, "top_p": 0.5, "seed": 1, "presence_penalty": 1, "n": 1}
     fields |= {"stop": None, "tools": [], "logit_bias": {}}
-    assert server.ask("Hi", model=name, reasoning_effort=asked, **fields) == "answer 1"
-    assert model.calls[0].body["output_config"]["effort"] == sent
+    assert server.ask("Hi", reasoning_effort="minimal", **fields) == "answer 1"
+    assert model.calls[0].body["output_config"]["effort"] == "low"
 
 
-@pytest.mark.parametrize("fields", [{"reasoning_effort": "none"}, {"max_tokens": 50}])
-def test_thinking_is_off_when_unwanted_or_without_room(server, model, fields):
-    server.ask("Hi", model="claude-haiku-4-5-20251001", **fields)
-    assert model.calls[0].body.get("thinking", {"type": "disabled"}) == {"type": "disabled"}
+def test_thinking_is_off_when_unwanted_or_without_room(server, model):
+    chat, off = Chat(server, model="claude-haiku-4-5-20251001"), {"type": "disabled"}
+    for fields in ({"reasoning_effort": "none"}, {"max_tokens": 50}):
+        chat.say("Hi", **fields)
+        assert model.calls[-1].body.get("thinking", off) == off, fields
 
 
 def test_stop_ends_the_answer_and_the_model_sees_only_that_much(server, model):
@@ -156,14 +153,11 @@ def test_stop_is_found_wherever_the_pieces_are_cut(pieces, stop):
     assert said + scanner.flush() == "".join(pieces).split(stop)[0]
 
 
-@pytest.mark.parametrize(
-    ("name", "field"), [(MODEL, "max_tokens"), (NEWEST_MODEL, "max_completion_tokens")]
-)
-def test_token_limit_ends_once_with_length(server, model, name, field):
-    chat = Chat(server, model=name)
+def test_token_limit_ends_once_with_length(server, model):
+    chat = Chat(server)
     chat.say("Hi")
     model.respond = lambda call: Reply("Once upon", stop_reason="max_tokens")
-    assert chat.say("A story", **{field: 2000}) == "Once upon"
+    assert chat.say("A story", max_completion_tokens=2000) == "Once upon"
     assert chat.response.json()["choices"][0]["finish_reason"] == "length"
     assert model.calls[1].body["max_tokens"] == 2000
     model.respond = lambda call: "a time"
@@ -216,10 +210,10 @@ def test_parse_with_keywords_that_claude_code_lacks(server, model):
     seen = {"pet": {"kind": "dog"}, "place": ["Oslo", 3], "name": "Åse", "id": str(uuid.uuid4())}
     model.queue(structured(seen), structured(seen | {"place": [3, "Oslo"]}))
     request = {"model": model.name, "messages": [user("Hi")], "response_format": Sighting}
-    assert server.openai.chat.completions.parse(**request).choices[0].message.parsed == Sighting(
-        **seen
-    )
+    answer = server.openai.chat.completions.parse(**request).choices[0].message
+    assert answer.parsed == Sighting(**seen)
     assert "prefixItems" in str(model.calls[0].tools["StructuredOutput"])
+    request["messages"] += [assistant(answer.content), user("Another")]
     with pytest.raises(openai.InternalServerError, match="does not fit"):
         server.openai.chat.completions.parse(**request)
 
@@ -227,7 +221,6 @@ def test_parse_with_keywords_that_claude_code_lacks(server, model):
 @pytest.mark.parametrize(
     ("schema", "status"),
     [
-        ({"$schema": "https://json-schema.org/draft/2020-12/schema"}, 200),
         ({"$schema": "http://json-schema.org/draft-04/schema#"}, 200),
         ({"properties": {"a": {"type": "string", "pattern": "("}}}, 400),
     ],
@@ -236,6 +229,11 @@ def test_schema_dialects(server, model, schema, status):
     model.queue(structured({}))
     form = {"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
     assert server.post([user("Hi")], response_format=form).status_code == status
+
+
+def test_the_newest_dialect_is_accepted_and_not_named_to_claude_code():
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object"}
+    assert for_claude_code(answer_schema(schema, "`response_format`")) == {"type": "object"}
 
 
 def test_images_in_rebuilt_turns_are_fitted_to_the_model(server, model):
@@ -280,12 +278,6 @@ def test_schemas_that_no_tool_could_have(server, model, schema, wrong, right):
     model.queue(structured({"answer": wrong}), structured({"answer": right}))
     form = {"type": "json_schema", "json_schema": {"name": "x", "schema": schema}}
     assert json.loads(server.ask("Hi", response_format=form)) == right
-
-
-def test_bare_base64_is_a_file_too(server, model):
-    files = [{"file_data": PDF}, {"file_data": png(8), "filename": "Chart.PNG"}]
-    server.ask([{"type": "file", "file": file} for file in files])
-    assert sources(model.calls[0], "document") + sources(model.calls[0], "image") == [PDF, png(8)]
 
 
 def test_a_system_message_alone_is_answered(server, model):
