@@ -16,25 +16,28 @@ def work(call):
     return list(call.results.values())
 
 
-def test_regenerations_add_only_their_answers(server, model):
+def test_regenerations_and_edits_add_only_their_answers(server, model):
     chat = Chat(server)
     for turn in range(50):
         chat.messages += [user(f"question {turn}"), assistant(f"reply {turn} " + "word " * 400)]
     model.queue(bash("echo shared"))
     chat.say("the last but one")
-    before, branches = copy.deepcopy(chat.messages), []
-    for number in range(4):
+    before, conversation, branches = copy.deepcopy(chat.messages), chat.id, []
+    for number, text in enumerate(["the last", "the last", "the last, edited"]):
         chat.messages = copy.deepcopy(before)
         model.queue(bash(f"echo try-{number}"))
-        chat.say("the last")
+        chat.say(text)
+        assert model.calls[-1].said == chat.said
         assert work(model.calls[-1]) == ["shared", f"try-{number}"]
+        assert (chat.id, len(server.claude_processes) <= 2) == (conversation, True)
         branches.append(chat.messages)
         if number == 0:
             size = transcript_bytes(server)
+    assert server.routes[-2:] == ["forked", "forked"]
     assert size > 100_000
-    assert transcript_bytes(server) - size < 3 * 10_000
+    assert transcript_bytes(server) - size < 2 * 10_000
 
-    for number in (0, 2):
+    for number in (0, 1):
         chat.messages = branches[number]
         chat.say("go on")
         assert model.calls[-1].said == chat.said

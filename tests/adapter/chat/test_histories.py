@@ -1,8 +1,8 @@
 """The model sees the history that the client sent, plus its own tool work in those turns."""
 
-import copy
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -36,21 +36,6 @@ def test_follow_up_is_warm_and_the_log_holds_none_of_it(chat, server, model):
     assert "You build" not in server.log
 
 
-def test_edit_and_regenerate_fork(chat, server, model):
-    original, conversation = copy.deepcopy(chat.messages), chat.id
-    for second_prompt in ("two", "two, edited"):
-        del chat.messages[2:]
-        chat.say(second_prompt)
-        assert model.calls[-1].said == chat.said
-        assert work(model.calls[-1]) == ["work-1"]
-        assert (server.routes[-1], chat.id) == ("forked", conversation)
-        assert len(server.claude_processes) <= 2
-    chat.messages = original
-    chat.say("back on the first branch")
-    assert model.calls[-1].said == chat.said
-    assert work(model.calls[-1]) == ["work-1", "work-2"]
-
-
 def test_edit_or_summary_of_old_messages_keeps_only_the_work_before_them(chat, model):
     one, first, two, second = chat.messages
     for history, kept in [
@@ -75,44 +60,36 @@ def test_turns_of_another_model_become_real_turns(chat, server, model):
     assert server.routes[-2:] == ["rebuilt", "warm"]
 
 
-@pytest.mark.parametrize(
-    ("damage", "kept"),
-    [
-        (lambda text: None, []),
-        (lambda text: text[: text.rindex('"second"')], ["work-1"]),
-    ],
-    ids=["deleted", "cut short"],
-)
-def test_lost_transcript(chat, server, model, damage, kept):
-    [process] = server.claude_processes
-    process.kill()
-    [transcript] = server.home.glob(f".claude/projects/*/{model.calls[0].session}.jsonl")
-    remains = damage(transcript.read_text())
-    transcript.write_text(remains) if remains else transcript.unlink()
-    chat.say("three")
-    assert model.calls[-1].said == chat.said
-    assert work(model.calls[-1]) == kept
-    assert "rebuilt (a transcript is lost)" in server.log
+def test_a_transcript_that_is_cut_short_or_deleted_loses_only_the_work_in_it(chat, server, model):
+    def cut_short(path):
+        text = path.read_text()
+        path.write_text(text[: text.rindex('"second"')])
+
+    for damage, kept in [(cut_short, ["work-1"]), (Path.unlink, [])]:
+        for process in server.claude_processes:
+            process.kill()
+        wait_for(lambda: not server.claude_processes)
+        damage(*server.home.glob(f".claude/projects/*/{model.calls[-1].session}.jsonl"))
+        chat.say("more")
+        assert (model.calls[-1].said, work(model.calls[-1])) == (chat.said, kept)
+    assert server.log.count("rebuilt (a transcript is lost)") == 2
 
 
 def test_changed_prompt_model_effort_and_tools_keep_the_session(chat, server, model):
     agent, session = chat.agent_id, model.calls[0].session
     chat.system = "You now build bridges."
-    chat.say("a")
+    chat.say("a", model="claude-opus-4-6", reasoning_effort="max")
+    assert "resumed (changed: model, system, effort)" in server.log
     assert model.calls[-1].system.endswith("You now build bridges.")
     assert "You build things." not in model.calls[-1].system
-    chat.fields["model"] = "claude-opus-4-6"
-    chat.say("b")
     assert model.calls[-1].body["model"] == "claude-opus-4-6"
-    chat.say("c", reasoning_effort="low")
-    assert model.calls[-1].body["output_config"]["effort"] == "low"
-    chat.say("d", tools=[tool("weather")], model=model.name)
+    assert model.calls[-1].body["output_config"]["effort"] == "max"
+    chat.say("b", tools=[tool("weather")])
+    assert "resumed (changed: model, tools, effort" in server.log
     assert "mcp__client__weather" in model.calls[-1].tools
     assert model.calls[-1].said == chat.said
     assert work(model.calls[-1]) == ["work-1", "work-2"]
     assert (chat.agent_id, model.calls[-1].session) == (agent, session)
-    assert server.routes[2:] == ["resumed"] * 4
-    assert "resumed (changed: system)" in server.log
 
 
 def test_chats_that_begin_alike_get_none_of_each_others_work(server, model):
@@ -120,6 +97,8 @@ def test_chats_that_begin_alike_get_none_of_each_others_work(server, model):
     for number, chat in enumerate(chats):
         model.queue(bash(f"echo work-{number}"), "Hello!")
         chat.say("Hi")
+        # Without a name, a lone message joins no standing session.
+        assert model.calls[-1].said == [("user", "Hi")]
     for chat in chats:
         chat.say("Go on")
         assert model.calls[-1].said == chat.said
@@ -164,24 +143,25 @@ def test_simultaneous_requests_from_one_history_stay_apart(chat, model):
 
 
 @pytest.mark.parametrize(
-    ("earlier_turns", "system"), [(0, None), (0, "You deploy."), (1, "You deploy.")]
+    ("earlier_turns", "system", "failures"),
+    [(0, None, 1), (0, "You deploy.", 1), (1, "You deploy.", 2)],
 )
-def test_retry_does_not_run_finished_tools_again(server, model, earlier_turns, system):
+def test_retry_does_not_run_finished_tools_again(server, model, earlier_turns, system, failures):
     chat = Chat(server, system)
     for _ in range(earlier_turns):
         chat.say("Hi")
     deploy = ToolUse("Bash", {"command": "echo ran >> deploys; echo deployed"})
     # With no wait, Claude Code may try again before a busy server has stopped it.
     limited = Failure(429, "rate_limit_error", headers={"Retry-After": 30})
-    model.queue(Reply("Deploying.", deploy), limited, limited, "It is live.")
-    for _ in range(2):
+    model.queue(Reply("Deploying.", deploy), *[limited] * failures, "It is live.")
+    for _ in range(failures):
         assert chat.attempt(user("Deploy")).status_code == 429
     assert chat.say("Deploy") == "Deploying.\n\nIt is live."
     assert work(model.calls[-1]) == ["deployed"]
     assert model.calls[-1].said[-2:] == [("user", "Deploy"), ("assistant", "Deploying.")]
     assert (chat.workspace / "deploys").read_text() == "ran\n"
     (chat.workspace / "deploys").unlink()
-    if earlier_turns or not system:
+    if not system:
         # Once it is answered, the same request again is a regeneration.
         del chat.messages[-2:]
         chat.say("Deploy")

@@ -24,20 +24,18 @@ def stop_in_mid_turn(chat, server, model, text):
     wait_for(lambda: is_gone(tool))
 
 
-@pytest.mark.parametrize(
-    ("earlier", "kept"), [(0, [assistant("Deploying.")]), (1, [])], ids=["and words", "prompt"]
-)
-def test_a_stopped_turn_in_the_history_keeps_its_tool_work(server, model, kept, earlier):
+def test_a_stopped_turn_in_the_history_keeps_its_tool_work(server, model):
     chat = Chat(server, model=NEWEST_MODEL)
-    for _ in range(earlier):
-        chat.say("Hi")
-    stop_in_mid_turn(chat, server, model, "Deploy")
-    assert chat.send(user("Deploy"), *kept, user("Stop. What ran?"))["content"].startswith("answer")
-    chat.say("And now?")
-    for call in model.calls[-2:]:
-        assert next(iter(call.results.values())) == "deployed-42"
-        assert call.text.count("Deploying.") == 1
-    assert server.routes[-1] == "warm"
+    # The client keeps the first one's words, and of the second only the prompt.
+    for times, kept in enumerate(([assistant("Deploying.")], []), 1):
+        stop_in_mid_turn(chat, server, model, "Deploy")
+        answer = chat.send(user("Deploy"), *kept, user("Stop. What ran?"))
+        assert answer["content"].startswith("answer")
+        chat.say("And now?")
+        for call in model.calls[-2:]:
+            assert list(call.results.values()).count("deployed-42") == times
+            assert call.text.count("Deploying.") == times
+        assert server.routes[-1] == "warm"
 
 
 @pytest.mark.parametrize("standing", [False, True])
@@ -66,22 +64,22 @@ def in_terminal(server, chat, model, text):
     return next(server.home.rglob(f"{session}.jsonl"))
 
 
-@pytest.mark.parametrize("warm", [True, False])
-def test_turns_from_a_terminal_are_kept_and_known(server, model, warm):
+def test_turns_from_a_terminal_are_kept_and_known(server, model):
     chat = Chat(server)
     chat.say("one")
-    if not warm:
-        server.claude_processes[0].kill()
-    transcript = in_terminal(server, chat, model, "typed in a terminal")
-    written = transcript.read_bytes()
-    chat.say("two")
-    chat.say("three")
+    for text in ("beside its process", "with no process"):
+        if text == "with no process":
+            server.claude_processes[0].kill()
+        transcript = in_terminal(server, chat, model, text)
+        written = transcript.read_bytes()
+        chat.say("back")
+        assert transcript.read_bytes().startswith(written), text
+    chat.say("last")
     assert [text for _, text in model.calls[-1].said] == [
-        *("one", "answer 1", "typed in a terminal", "answer 2"),
-        *("two", "answer 3", "three"),
+        *("one", "answer 1", "beside its process", "answer 2", "back", "answer 3"),
+        *("with no process", "answer 4", "back", "answer 5", "last"),
     ]
-    assert transcript.read_bytes().startswith(written)
-    assert server.routes == ["new", "resumed", "warm"]
+    assert server.routes == ["new", "resumed", "resumed", "warm"]
 
 
 def test_an_edit_cuts_no_turn_from_a_terminal(server, model):

@@ -43,12 +43,6 @@ def test_users_and_named_conversations_stay_apart(server, model):
         assert [text for role, text in call.said if role == "user"] == [f"I am {number}"] * 2
 
 
-def test_no_standing_session_without_a_name(server, model):
-    server.ask("one")
-    server.ask("two")
-    assert model.calls[1].said == [("user", "two")]
-
-
 def test_client_that_resent_history_starts_new_chats_until_a_reset(server, model):
     chat = Chat(server, AGENT)
     chat.say("one")
@@ -107,20 +101,6 @@ def test_simultaneous_requests_take_turns(server, model):
     assert [len(call.said) for call in model.calls] == [1, 3, 5, 7]
 
 
-def test_claude_code_compacts_a_standing_session(server, model):
-    for text in ("one", "two"):
-        server.ask(text, AGENT)
-    too_long = Failure(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000")
-    model.queue(too_long, "<summary>They counted.</summary>", Reply("fine"))
-    assert server.ask("three", AGENT) == "fine"
-    model.expect_refused_thinking(1)
-    # A change of model resumes the compacted transcript.
-    server.ask("four", AGENT, model="claude-opus-4-6")
-    assert "They counted." in model.calls[-1].text
-    assert model.calls[-1].said[-2:] == [("assistant", "fine"), ("user", "four")]
-    assert ("user", "one") not in model.calls[-1].said
-
-
 @pytest.mark.parametrize("named", [False, True])
 def test_client_tool_round_trips_stay_in_the_session(server, model, named):
     chat = Chat(server, AGENT, {"X-Conversation-Id": "c"} if named else None, tools=[tool("look")])
@@ -148,7 +128,7 @@ def test_empty_answer_loses_nothing(server, model):
     assert [text for _, text in model.calls[-1].said] == ["one", "answer 1", "two", "three"]
 
 
-def test_compaction_is_spared_the_requests_limits_and_survives_a_cut(server, model):
+def test_claude_codes_compaction_is_spared_the_requests_limits_and_survives_a_cut(server, model):
     for text in ("one", "two"):
         server.ask(text, AGENT)
     too_long = Failure(400, "invalid_request_error", "prompt is too long: 300000 tokens > 200000")
@@ -156,8 +136,9 @@ def test_compaction_is_spared_the_requests_limits_and_survives_a_cut(server, mod
     assert server.ask("three", AGENT, stop=" END", max_tokens=1500) == "kept"
     model.expect_refused_thinking(1)
     assert [call.body["max_tokens"] == 1500 for call in model.calls[2:]] == [True, False, True]
-    server.ask("four", AGENT)
+    server.ask("four", AGENT, model="claude-opus-4-6")
     assert "They counted." in model.calls[-1].text
+    assert ("user", "one") not in model.calls[-1].said
     assert model.calls[-1].said[-3:] == [("user", "three"), ("assistant", "kept"), ("user", "four")]
 
 

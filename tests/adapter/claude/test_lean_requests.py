@@ -39,11 +39,6 @@ def test_a_twin_is_hidden_and_can_be_reached_three_ways(server, model, newest_mo
     assert server.routes == ["new", "warm", "warm", "rebuilt"]
 
 
-def test_a_stranger_keeps_openclaws_own_tools(server, model):
-    OpenClawChat(server, "agent:main:telegram:group:7", tools=TOOLS).say("Hi")
-    assert set(model.calls[0].tools) == {f"mcp__client__{n}" for n in ("exec", "read", "message")}
-
-
 def test_the_cached_start_of_the_prompt_outlasts_an_edit_of_the_workspace(server, model):
     for name in "ab":
         chat = OpenClawChat(server, session_id=name)

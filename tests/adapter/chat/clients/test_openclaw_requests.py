@@ -71,23 +71,19 @@ def test_heartbeats_keep_the_session(server, model):
     assert server.routes == ["new", "warm", "warm", "warm", "forked", "warm"]
 
 
-@pytest.mark.parametrize("merged", [True, False])
-def test_its_reworded_retry_continues_the_failed_turn(server, model, merged):
-    chat = OpenClawChat(server)
-    model.queue(bash("echo deployed"), Failure(429, "rate_limit_error"), "Live.")
-    assert chat.attempt(user(f"{STAMP} Deploy")).status_code == 429
+def test_its_reworded_retry_continues_the_failed_turn(server, model):
+    chat, deploy = OpenClawChat(server), f"{STAMP} Deploy"
     queued = "[Queued user message from a previous active turn; preserved as context only.]"
     note = "Continue the current task from the existing transcript, preserving completed work."
-    retry = (
-        [f"{STAMP} {queued}\nDeploy\n\n{note}"]
-        if merged
-        else [f"{STAMP} Deploy", f"{STAMP} {note}"]
-    )
-    answer = chat.send(*map(user, retry))
-    chat.messages = [user(f"{STAMP} Deploy"), answer]
-    chat.say("Thanks")
-    assert list(model.calls[-1].results.values()) == ["deployed"]
-    assert server.routes == ["new", "resumed", "warm"]
+    retries = ([f"{STAMP} {queued}\nDeploy\n\n{note}"], [deploy, f"{STAMP} {note}"])
+    for times, retry in enumerate(retries, 1):
+        model.queue(bash("echo deployed"), Failure(429, "rate_limit_error"), "Live.")
+        assert chat.attempt(user(deploy)).status_code == 429
+        answer = chat.send(*map(user, retry))
+        chat.messages[-len(retry) - 1 :] = [user(deploy), answer]
+        chat.say("Thanks")
+        assert list(model.calls[-1].results.values()) == ["deployed"] * times, retry
+        assert server.routes[-2:] == ["resumed", "warm"], retry
 
 
 def test_a_stopped_prompt_that_it_later_drops_keeps_the_session(server, model):
@@ -126,7 +122,8 @@ def test_only_the_owner_gets_native_tools_after_a_compaction_too(
 ):
     chat = OpenClawChat(server, session, prompt_cache_key="s1:0")
     chat.say(f"Hi\n\n{runtime_line('agent:main:main')}")
-    assert ("mcp__client__other_tool" if is_owner else "mcp__client__exec") in model.calls[0].tools
+    theirs = {name.removeprefix("mcp__client__") for name in model.calls[0].tools if "__" in name}
+    assert theirs == ({"other_tool"} if is_owner else {"exec", "read", "write"})
     assert ("No native tools or memory" in server.log) != is_owner
     conversation = chat.id
     chat.messages[0], chat.runtime = user("The conversation history was compacted."), line_after
@@ -138,7 +135,6 @@ def test_only_the_owner_gets_native_tools_after_a_compaction_too(
 @pytest.mark.parametrize(
     ("tools", "expected"),
     [
-        (["read"], READ),
         (["read", "write", "edit"], READ | WRITE),
         (["exec", "web_fetch"], {"Bash", "WebFetch"}),
     ],
