@@ -35,7 +35,8 @@ def test_a_backup_under_load_restores_to_the_same_answers_in_an_empty_home(model
         chat = Chat(old, "You keep a shop.")
         model.queue(bash("echo $((6 * 7))-ONLY-IN-THE-TRANSCRIPT"), "Counted.")
         chat.say("Count the stock")
-        wait_for(lambda: found(old, "stock"))
+        # The run's episode is archived after its two messages.
+        wait_for(lambda: len(found(old, "stock")) == 3)
         answers = {query: found(old, query) for query in ("till", "stock")}
         taken, last_port = [], []
 
