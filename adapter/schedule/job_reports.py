@@ -21,8 +21,10 @@ log = logging.getLogger(__name__)
 
 _WEBHOOK_SECONDS = 20
 # Asked every second, so it is built once.
-_UNTOLD = NEWEST_FIRST.where(RUNS.c.job.is_not(None), RUNS.c.state != "running").filter_by(
-    is_untold=True
+_UNTOLD = (
+    NEWEST_FIRST.where(RUNS.c.job.is_not(None), RUNS.c.state != "running")
+    .filter_by(is_untold=True)
+    .limit(1000)
 )
 
 PostToTelegram = Callable[[str, str], Awaitable[None]]
