@@ -138,7 +138,7 @@ def test_an_edit_of_the_first_message_takes_its_fact_and_a_cleared_history_does_
     for chat, text in zip(chats, again, strict=True):
         chat.messages.clear()
         chat.say(text)
-    wait_for(lambda: known() == ports[:1])
+    wait_for(lambda: known() == ("7001",), 20)
 
 
 def test_a_yes_that_comes_with_no_history_is_not_archived(start_server, model):

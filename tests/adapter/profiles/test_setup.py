@@ -7,7 +7,7 @@ from claude_agent_sdk import project_key_for_directory
 
 from adapter.core.keys import Keys
 from adapter.database import open_database
-from tests.adapter.terminal.support import FACT, QUESTION, archived
+from tests.adapter.terminal.support import FACT, QUESTION, archive_only, archived
 from tests.support.chat import Chat, bash, tool, user
 from tests.support.model import MODEL, Reply, ToolUse
 from tests.support.openclaw_shape import OpenClawChat, external
@@ -140,7 +140,7 @@ def test_the_built_in_profiles(server, model):
 
 
 def test_the_users_set_up_loads_and_our_hooks_stand_back(host, desk, profile_chat, model):
-    host.env["ADAPTER_MEMORY_DAILY_CALLS"] = "0"
+    archive_only(host)
     host.start()
     assert host.cca("hooks", "install").returncode == 0
     plugin = {".claude-plugin/plugin.json": {"name": "kit"}, "commands/greet.md": "PLUGIN-COMMAND"}
